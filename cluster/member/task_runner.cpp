@@ -133,7 +133,7 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
     // Decisions wait for a commit in any case, and most of what a step costs does not depend on its size.
     const Duration gathering = std::min(shared.options.checkpoint_every / 10, discovery_interval / 2);
     const ArrivalTime began = clock.now();
-    task.gather(std::min({gathering, longest, checkpoint.left()}),
+    task.gather(gathering, std::min(longest, checkpoint.left()),
                 [&](Duration length) { waker.await_wake(length); });
     longest -= clock.now() - began;
     const bool reads_inbox =

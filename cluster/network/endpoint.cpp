@@ -78,32 +78,35 @@ std::optional<std::string> find_reachable_host(const http::Address& address) {
   return std::nullopt;
 }
 
-template <class Reply, class... Parts>
-std::optional<Reply> call_node(caf::actor_system& system, const NodeActor& node, Duration timeout,
-                               Parts... parts) {
-  std::optional<Reply> result;
-  // Each request gets a new actor, so that a late reply is dropped and does not stay in a mailbox.
-  const caf::scoped_actor self{system, true};
-  self->request(node, timeout, std::move(parts)...)
-      .receive([&](Reply& reply) { result = std::move(reply); }, [](const caf::error&) {});
-  return result;
-}
-
 class RemoteNode final : public Endpoint::Remote {
  public:
-  RemoteNode(caf::actor_system& system, NodeActor node) : system_(system), node_(std::move(node)) {}
+  RemoteNode(caf::actor_system& system, NodeActor node)
+      : system_(system), node_(std::move(node)), courier_(system, true) {
+    courier_->monitor(node_);
+  }
 
   bool deliver(std::string batch, Duration timeout) const override {
-    return call_node<bool>(system_, node_, timeout, std::move(batch)).has_value();
+    // A request would wake CAF's clock, and a new actor would have to be made known to the other node.
+    bool is_taken = false;
+    courier_->send(node_, std::move(batch));
+    courier_->receive([&](bool) { is_taken = true; }, [](const caf::down_msg&) {}, [](const caf::error&) {},
+                      caf::after(timeout) >> [] {});
+    return is_taken;
   }
+
   std::optional<std::string> request(std::string request_bytes, Duration timeout) const override {
-    return call_node<std::string>(system_, node_, timeout + round_trip_allowance, std::move(request_bytes),
-                                  timeout);
+    std::optional<std::string> result;
+    // Each request gets a new actor, so that a late reply is dropped and does not stay in a mailbox.
+    const caf::scoped_actor self{system_, true};
+    self->request(node_, timeout + round_trip_allowance, std::move(request_bytes), timeout)
+        .receive([&](std::string& reply) { result = std::move(reply); }, [](const caf::error&) {});
+    return result;
   }
 
  private:
   caf::actor_system& system_;
   NodeActor node_;
+  caf::scoped_actor courier_;
 };
 
 }  // namespace

@@ -36,6 +36,7 @@ class Endpoint {
   class Remote {
    public:
     virtual ~Remote() = default;
+    /// For one thread at a time, and not again after it has returned false.
     virtual bool deliver(std::string batch, Duration timeout) const = 0;
     virtual std::optional<std::string> request(std::string request_bytes, Duration timeout) const = 0;
   };

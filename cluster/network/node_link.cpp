@@ -13,6 +13,9 @@ constexpr auto longest_delivery = 5s;
 constexpr auto retry_every = 200ms;
 /// An idle link sends empty batches, so that a break is found before a message is lost to it.
 constexpr auto probe_every = 500ms;
+/// A batch costs four threads a wake, so a small one waits for the packets of the node's other tasks.
+constexpr auto linger = 2ms;
+constexpr std::size_t large_batch_bytes = std::size_t{64} << 10U;
 
 }  // namespace
 
@@ -77,6 +80,8 @@ void NodeLink::send_until_broken(const Endpoint::Remote& remote, const std::stop
   while (true) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, stop, probe_every, [this] { return !queued_.empty(); });
+    if (!queued_.empty() && queued_.size() < large_batch_bytes)
+      changed_.wait_for(lock, stop, linger, [] { return false; });
     const Bytes batch = std::exchange(queued_, {});
     lock.unlock();
     if (stop.stop_requested() || !remote.deliver(std::string(batch.view()), longest_delivery)) return;

@@ -313,16 +313,18 @@ void Task::receive(std::string message) {
   if (wakes) impl_->wake();
 }
 
-void Task::gather(Duration longest, const std::function<void(Duration)>& sleep) {
+void Task::gather(Duration tick, Duration longest, const std::function<void(Duration)>& sleep) {
   Impl& impl = *impl_;
   // An ask and its answer take a few steps, which must not use up a timeout.
   for (std::size_t trigger = 0; trigger < impl.topology.plan.triggers.size(); ++trigger)
-    longest = std::min(longest, impl.topology.timeout(trigger) / 20);
-  if (impl.taken_bytes >= plenty_of_packets || !impl.schedule.is_awake()) return;
+    tick = std::min(tick, impl.topology.timeout(trigger) / 20);
+  if (tick <= Duration{0} || impl.taken_bytes >= plenty_of_packets || !impl.schedule.is_awake()) return;
   std::unique_lock lock(impl.mutex);
   impl.is_gathering = true;
   lock.unlock();
-  sleep(std::min(longest, impl.commit_at - impl.clock.now()));
+  // A node's tasks wake at the same ticks, so that their packets cross a link together.
+  const Duration to_tick = tick - std::chrono::steady_clock::now().time_since_epoch() % tick;
+  sleep(std::min({longest, to_tick, impl.commit_at - impl.clock.now()}));
   lock.lock();
   impl.is_gathering = false;
   if (!impl.received.empty()) impl.wake();

@@ -42,9 +42,10 @@ class Task {
   bool is_silent() const;
   /// Wakes the driving thread. Any thread may call it.
   void wake();
-  /// Call between steps. Has `sleep` let messages and records gather for up to `longest`, so that one step
-  /// takes many, unless the task is behind. `sleep` must end when the driving thread is woken.
-  void gather(Duration longest, const std::function<void(Duration)>& sleep);
+  /// Call between steps. Has `sleep` let messages and records gather until the next `tick` of the clock, or
+  /// for `longest` if that is sooner, so that one step takes many, unless the task is behind. `sleep` must
+  /// end when the driving thread is woken.
+  void gather(Duration tick, Duration longest, const std::function<void(Duration)>& sleep);
   /// Call this at every checkpoint interval. Rows reach other tasks, and decisions their topics, only when a
   /// checkpoint commits.
   void checkpoint();
