@@ -29,12 +29,14 @@ Bytes make_patch(std::string_view before, std::string_view after) {
 
 Bytes apply_patch(std::string_view before, std::string_view patch) {
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
-  const std::size_t size =
-      std::min<std::uint64_t>(ZSTD_getFrameContentSize(patch.data(), patch.size()), max_patched_bytes);
+  // What is no frame claims the greatest of sizes. It gets no room, and fails below.
+  const std::uint64_t claimed = ZSTD_getFrameContentSize(patch.data(), patch.size());
+  const std::size_t size = claimed <= max_patched_bytes ? claimed : 0;
   ZSTD_DCtx_refPrefix(context.get(), before.data(), before.size());
   Bytes after;
   char* const room = after.room(size);
-  if (ZSTD_decompressDCtx(context.get(), room, size, patch.data(), patch.size()) != size)
+  if (ZSTD_decompressDCtx(context.get(), room, size, patch.data(), patch.size()) != claimed ||
+      claimed != size)
     throw Failure("the log of a task's changes is damaged: a patch does not fit the state before it");
   after.commit(room + size);
   return after;

@@ -110,8 +110,7 @@ class OutputAudit {
   [[noreturn]] void refuse_loss() const {
     throw Failure(fmt::format(
         "the output {} was removed, truncated or replaced {}, so it is unknown what was already released. "
-        "Put "
-        "the file back, or pass {} to go on and risk repeats.",
+        "Put the file back, or pass {} to go on and risk repeats.",
         saved_->path, start_.saved->stopped ? "since this state was saved" : "under a node or after a crash",
         state_loss_flag));
   }

@@ -26,8 +26,7 @@ class Recovery final : public SavedState {
   /// Lines that a feature published under another definition must not stand in for the new ones.
   void forget_redefined(GateStart& start) const;
   /// Fills in the held triggers, except those that the outputs show to be released already. If a source is
-  /// made from
-  /// those, they are kept, silent.
+  /// made from those, they are kept, silent.
   void read_held_triggers(GateStart& start) const;
 
   /// The writes that remove what is not kept.

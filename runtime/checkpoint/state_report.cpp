@@ -95,7 +95,7 @@ std::string inspect_state(const SnapshotStore& store, bool as_json) {
            }));
   json.add("triggers", Json::array(manifest.triggers, [&](const auto& entry) {
              const auto& [name, trigger] = entry;
-             const std::uint64_t bytes = bytes_of(store, {stream::held, stream::dedup}, name);
+             const std::uint64_t bytes = bytes_of(store, {stream::held, stream::parked, stream::dedup}, name);
              text += fmt::format("\ntrigger {}: {} held, {} bytes", name, trigger.held, bytes);
              return Json::object({{"name", name}, {"held", trigger.held}, {"bytes", bytes}});
            }));

@@ -89,8 +89,7 @@ class PartAudit {
     if (account_.kept > 0 && top.view() != header) {
       throw Failure(
           fmt::format("the output {} has other columns than the pipeline has now. Move it away after a clean "
-                      "stop, and the "
-                      "node starts a new file.",
+                      "stop, and the node starts a new file.",
                       paths_.output));
     }
   }

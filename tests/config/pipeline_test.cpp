@@ -254,6 +254,9 @@ TEST_CASE("A value of the wrong type or range is refused where it stands") {
   check_fault({.source = "follow = 'no'"}, "4:10", "true or false");
   check_fault({.source = "revision = ''"}, "4:12", "empty");
   check_fault({.source = "time_zone = 'Paris'"}, "4:13", "not a known time zone");
+  check_fault(
+      {.rest = "[finalize.h]\noutput = 'decisions'\npath = 'h'\npartition = 'daily'\ntime_zone = 'Paris'"},
+      "18:13", "not a known time zone");
   check_fault({.source = "time_format = '%F %Q'"}, "4:15", "`%Q`");
   check_fault({.source = "complete_from = 12"}, "4:17", "`time_unit`");
   check_fault({.source = "complete_until = 'soon'"}, "4:18", "not a time");
