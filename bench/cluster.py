@@ -50,6 +50,7 @@ class Cluster:
         self.users, self.payments, self.decisions = users, payments, decisions
         self.sent = self.decided = self._users_sent = 0
         self._now = START_MS
+        self.checks_answers = True
         self._producer = Producer({"bootstrap.servers": SERVERS, "enable.idempotence": True})
 
     def command(self, *arguments: str | Path) -> str:
@@ -94,7 +95,8 @@ class Cluster:
             if time.monotonic() > deadline:
                 sys.exit(f"bench: only {self.decided:,} of {self.sent:,} decisions came")
             for message in self.decisions.consume(10_000, 0.02):
-                if (message.value() or b"").count(b'"status":"found","wait":"complete"') != 2:
+                found = (message.value() or b"").count(b'"status":"found","wait":"complete"')
+                if self.checks_answers and found != 2:
                     sys.exit(f"bench: a wrong answer: {message.value()!r}")
                 self.decided += 1
 

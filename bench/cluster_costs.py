@@ -8,8 +8,9 @@ from pathlib import Path
 from statistics import median
 
 from commands import Commands, Result, positive
-from kafka import broker
+from kafka import SERVERS, broker, own_librdkafka, topic
 from measure import TIDEGATE, Command, Process
+from workloads import tool
 
 from cluster import TASKS, Cluster, launch, prepare, usage
 
@@ -22,6 +23,23 @@ def three_nodes(scratch: Path, tasks: int = TASKS, slices: int = 0) -> Iterator[
     with launch(scratch, 3, USERS, tasks, slices) as cluster:
         warm_up(cluster)
         yield cluster
+
+
+@contextlib.contextmanager
+def floor_nodes(scratch: Path) -> Iterator[tuple[Cluster, list[Process]]]:
+    with contextlib.ExitStack() as stack:
+        cluster = stack.enter_context(prepare(scratch, USERS))
+        cluster.checks_answers = False
+        inbox, changes = (stack.enter_context(topic(TASKS)) for _ in range(2))
+        topics = [cluster.users, cluster.payments, cluster.folder.name, inbox, changes]
+
+        def start(node: str) -> Process:
+            command: Command = [tool("shuffle"), SERVERS, node, "3", str(TASKS), *topics]
+            return stack.enter_context(Process(command, scratch / f"log-{node}", own_librdkafka()))
+
+        nodes = [start(node) for node in "012"]
+        warm_up(cluster)
+        yield cluster, nodes
 
 
 def warm_up(cluster: Cluster) -> None:
@@ -69,13 +87,16 @@ def cost(given: argparse.Namespace, scratch: Path) -> list[Result]:
                 one = micros(single, process.cpu_seconds)
         with three_nodes(scratch) as cluster:
             three, idle = micros(cluster, sum_of(cluster, "cpu")), idle_share(cluster, given.seconds)
+        with floor_nodes(scratch) as (cluster, nodes):
+            floor = micros(cluster, lambda: sum(node.cpu_seconds() for node in nodes))
         with three_nodes(scratch, tasks=48) as cluster:
             wide = idle_share(cluster, given.seconds)
     return [
         Result(
             f"A cluster of three, at {given.rate:,} events/s",
             "at most 1.5 times one node's CPU time",
-            f"{three / one:.1f} times: {three:.1f} µs an event against {one:.1f} µs",
+            f"{three / one:.1f} times: {three:.1f} µs an event against {one:.1f} µs; "
+            f"the floor is {floor:.1f} µs",
             three <= 1.5 * one,
         ),
         Result(

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -100,6 +101,12 @@ def reader(name: str) -> Iterator[Consumer]:
         yield consumer
     finally:
         consumer.close()
+
+
+def own_librdkafka() -> dict[str, str]:
+    """Makes a tool use the library that tidegate does."""
+    linked = subprocess.check_output(["ldd", TIDEGATE], text=True)
+    return {"LD_PRELOAD": re.findall(r"librdkafka\S* => (\S+)", linked)[0]}
 
 
 def command(scratch: Path, verb: str, decisions: str, **settings: str) -> Command:

@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import json
 import re
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ from backfills import add_sizes
 from commands import Commands, Result
 from confluent_kafka import Producer
 from contest import CHECKPOINT_EVERY, Engine, add_peer_runs, compare, cost_of
-from kafka import SERVERS, broker, reader, topic
+from kafka import SERVERS, broker, own_librdkafka, reader, topic
 from measure import TIDEGATE, Cost
 from workloads import generated, pipeline, tool
 
@@ -79,12 +78,6 @@ def write_pipeline(path: Path, sources: dict[str, str], decisions: str, records:
         f'{text}\n[kafka]\nbootstrap.servers = "{SERVERS}"\ntransactional.id = "{decisions}"\n'
         f'\n[outputs]\ndecisions = {{ kafka = "{decisions}" }}\n'
     )
-
-
-def own_librdkafka() -> dict[str, str]:
-    """Makes a tool use the library that tidegate does."""
-    linked = subprocess.check_output(["ldd", TIDEGATE], text=True)
-    return {"LD_PRELOAD": re.findall(r"librdkafka\S* => (\S+)", linked)[0]}
 
 
 def measure(given: argparse.Namespace, scratch: Path) -> list[Result]:

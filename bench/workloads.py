@@ -14,6 +14,7 @@ BENCH = ROOT / "bench"
 LIBRARIES = {
     "floor": ["-lsimdjson", "-lxxhash"],
     "relay": ["-l:librdkafka.so.1", "-lmimalloc"],
+    "shuffle": ["-l:librdkafka.so.1", "-lmimalloc"],
     "digest": ["-lsimdjson", "-lxxhash"],
     "generate": ["-lfmt"],
     "traffic": ["-lfmt"],
@@ -48,10 +49,11 @@ def tool(name: str) -> Path:
         str(source),
         *LIBRARIES[name],
     ]
-    return (
-        cached(name, [source], lambda folder: subprocess.run([*compiler, "-o", folder / name], check=True))
-        / name
-    )
+
+    def make(folder: Path) -> None:
+        subprocess.run([*compiler, "-o", folder / name], check=True)
+
+    return cached(name, [source, *source.parent.glob("*.hpp")], make) / name
 
 
 def pipeline(name: str) -> Path:

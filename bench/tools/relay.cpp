@@ -1,8 +1,7 @@
 // usage: relay SERVERS RECORDS BYTES OUTPUT TRIGGERS OTHERS
 // The least that librdkafka takes for a job: it reads RECORDS from two topics of two partitions, and for each
-// of TRIGGERS writes BYTES with a key and a header, in transactions.
-
-#include <librdkafka/rdkafka.h>
+// of TRIGGERS writes BYTES with a key and a header, in transactions, to one of four partitions after the
+// other.
 
 #include <array>
 #include <cstdio>
@@ -10,25 +9,10 @@
 #include <span>
 #include <stdexcept>
 #include <string>
-#include <utility>
+
+#include "clients.hpp"
 
 namespace {
-
-constexpr int long_wait_ms = 60'000;
-
-rd_kafka_t* open_client(rd_kafka_type_t type,
-                        std::initializer_list<std::pair<const char*, const char*>> settings) {
-  std::array<char, 512> fault{};
-  rd_kafka_conf_t* conf = rd_kafka_conf_new();
-  for (const auto& [name, value] : settings) rd_kafka_conf_set(conf, name, value, fault.data(), fault.size());
-  rd_kafka_t* client = rd_kafka_new(type, conf, fault.data(), fault.size());
-  if (client == nullptr) throw std::runtime_error(fault.data());
-  return client;
-}
-
-void check(rd_kafka_error_t* error) {
-  if (error != nullptr) throw std::runtime_error(rd_kafka_error_string(error));
-}
 
 void relay(const char* servers, long records, const std::string& value, std::span<char*, 3> topics) {
   rd_kafka_t* reader = open_client(RD_KAFKA_CONSUMER, {{"bootstrap.servers", servers},
@@ -58,7 +42,8 @@ void relay(const char* servers, long records, const std::string& value, std::spa
         throw std::runtime_error(rd_kafka_message_errstr(message));
       --records;
       if (message->rkt == inputs[0]) {
-        if (rd_kafka_producev(writer, RD_KAFKA_VTYPE_RKT, output, RD_KAFKA_VTYPE_KEY, message->key,
+        if (rd_kafka_producev(writer, RD_KAFKA_VTYPE_RKT, output, RD_KAFKA_VTYPE_PARTITION,
+                              static_cast<int>(sent / 2000 % 4), RD_KAFKA_VTYPE_KEY, message->key,
                               message->key_len, RD_KAFKA_VTYPE_VALUE, value.data(), value.size(),
                               RD_KAFKA_VTYPE_HEADER, "tidegate", "1,1234567890", ssize_t{-1},
                               RD_KAFKA_VTYPE_END) != RD_KAFKA_RESP_ERR_NO_ERROR)
