@@ -45,10 +45,11 @@ def commit(path, body):
 
 
 class Writer:
-    """A PyIceberg process. Its methods are the functions of iceberg_writer.py."""
+    """A PyIceberg process. Its methods are the functions of iceberg_writer.py. It has its own Proxy."""
 
-    def __init__(self, catalog=CATALOG):
-        settings = {"type": "rest", "uri": catalog, "prefix": PREFIX, "s3.region": "us-east-1"}
+    def __init__(self):
+        self._proxy = Proxy()
+        settings = {"type": "rest", "uri": self._proxy.url, "prefix": PREFIX, "s3.region": "us-east-1"}
         settings |= {"s3." + name.replace("_", "-"): value for name, value in S3.items()}
         self._process = subprocess.Popen(
             [ROOT / "scripts/iceberg-python", ROOT / "tests/e2e/iceberg_writer.py", json.dumps(settings)],
@@ -59,10 +60,12 @@ class Writer:
         )
 
     def __enter__(self):
+        self._proxy.__enter__()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *fault):
         self._process.communicate()
+        self._proxy.__exit__(*fault)
 
     def __getattr__(self, command):
         def call(*arguments, **options):

@@ -130,7 +130,7 @@ def test_it_never_goes_back_under_concurrent_appends_kills_and_a_compaction(gate
             if (seed, step) == (0, appends // 2):
                 engine.compact(table)
 
-    with Proxy() as turns, Writer(turns.url) as one, Writer(turns.url) as other, ThreadPoolExecutor() as pool:
+    with Writer() as one, Writer() as other, ThreadPoolExecutor() as pool:
         jobs = [pool.submit(append_all, engine, seed) for seed, engine in enumerate((one, other))]
         while not all(job.done() for job in jobs):
             process = start(gate, proxy, table, commits=3)

@@ -16,8 +16,8 @@ def proxy():
 
 
 @pytest.fixture
-def engine(proxy):
-    with Writer(proxy.url) as made:
+def engine():
+    with Writer() as made:
         yield made
 
 

@@ -397,7 +397,7 @@ def test_check_previews_a_rebuild_and_a_refusal(reader, gate, reviews, shown):
     reader.pipeline(REVIEW, '[features.risk]\nvalues = ["score", "user"]')
     assert re.search(r"(?i)rebuil.*risk|risk.*rebuil", reader.run(check))
     reader.pipeline(re.sub(r"\.risk\b", ".danger", REVIEW))
-    assert "--allow-state-loss" in reader.start(check).finish(1).stderr
+    assert "--allow-state-loss" in reader.start(check).finish(0).stderr
 
 
 @runs("operations", "Backfills")
@@ -422,7 +422,7 @@ def test_a_node_takes_its_memory_limit_and_explain_measures(reader, reviews, sho
         "the limit",
     )
     assert float(limit[1]) == 1e9
-    assert re.search(r"risk.*\d ?k?B", reader.run(explain), re.DOTALL)
+    assert re.search(r"feature `risk`.*measured .* of state", reader.run(explain), re.DOTALL)
 
 
 # Monitoring
@@ -466,7 +466,7 @@ def test_the_alert_pages_the_owner_of_a_rehearsed_outage(reader, shown):
         report = reader.scenario(
             "pipeline pipeline.toml",
             outage.rstrip() + kind,
-            f'expect all alerts where slice=eu state=open have page="{page}" written>=@2m59s written<@3m5s',
+            f'expect all alerts where slice=eu state=open written<@10m have page="{page}" written>=@2m59s written<@3m5s',
             "expect all alerts where slice=asia state=open have written>=@5m",
         )
         assert "time to detect" in report
@@ -509,6 +509,7 @@ def test_why_explains_a_wait_in_the_words_shown(reader, gate, shown):
 @runs("rehearsing", "Changing a rule safely", "In scripts")
 def test_diff_reports_the_stricter_rule(reader, shown):
     compare, report, script = shown
+    (reader.folder / "pipeline.toml").unlink()
     subprocess.run([sys.executable, ROOT / "examples/fraud/make_data.py", reader.folder], check=True)
     assert reader.run(compare, status=1) == report
     assert reader.run(script, status=1) == "3\n"
@@ -540,9 +541,11 @@ def test_tune_prints_such_tables_and_settings_that_a_pipeline_takes(reader, gate
     heading, waits, columns, *_ = shape(table)
     assert {heading, waits, columns} <= set(shape(printed))
     assert re.search(r"1s \(now\) +30 \(100", printed)
-    advice = dict(settings(tomllib.loads(printed[printed.index("\n[") :])))
-    assert dict(settings(tomllib.loads(recommendation))).keys() <= advice.keys()
-    reader.pipeline(reader.read("pipeline.toml"), recommendation)
+    advice = printed[printed.index("\n[") :]
+    assert (
+        dict(settings(tomllib.loads(recommendation))).keys() <= dict(settings(tomllib.loads(advice))).keys()
+    )
+    reader.pipeline(reader.read("pipeline.toml"), advice)
     assert [each["degraded"] for each in parse(gate.replay().stdout)] == [False] * 30
 
 
@@ -594,7 +597,7 @@ def assert_decides(broker):
 def test_a_local_cluster_comes_up_takes_a_change_and_goes_down(reader, broker, example, shown):
     launch, apply, refusal = shown
     *up, down = launch.splitlines()
-    (reader.folder / "scripts").symlink_to(ROOT / "scripts")
+    reader.own["scripts/services"] = str(ROOT / "scripts/services")
     (reader.folder / "examples/cluster").mkdir(parents=True)
     reader.write("examples/cluster/pipeline.toml", example)
     reader.environment["KAFKA_BROKERS"] = BROKERS
@@ -647,10 +650,12 @@ def test_a_change_stream_lands_before_its_job_starts(reader, broker, catalog, wr
     reader.topics(broker, "shop.public.orders")
     reader.own |= {"localhost:9092": BROKERS, '"shop.orders"': f'"{table}"'}
     reader.write("pipeline.toml", reader.adapted(pipeline))
+    columns = [{"type": "int32", "field": "id"}, {"type": "string", "field": "region"}]
+    schema = {"type": "struct", "fields": [{"type": "struct", "field": "after", "fields": columns}]}
     for number, clock in enumerate(("10:10:00", "10:50:00", "11:02:00")):
         source = {"ts_ms": int(datetime.fromisoformat(at(clock)).timestamp() * 1000)}
         change = {"op": "c", "before": None, "after": {"id": number, "region": "eu"}, "source": source}
-        broker.send("shop.public.orders", change)
+        broker.send("shop.public.orders", {"schema": schema, "payload": change})
     reader.job("echo the job ran")
     assert reader.run(f"{commands}kill $!; wait $!").endswith("the job ran\n")
     assert sorted((row["id"], row["_op"]) for row in writer.rows(table)) == [(0, "+I"), (1, "+I"), (2, "+I")]

@@ -25,7 +25,7 @@ class Platform:
         require_catalog()
         self.gate, self.broker, self.nodes = gate, broker, nodes
         self.proxy = stack.enter_context(Proxy())
-        self.engine = stack.enter_context(Writer(self.proxy.url))
+        self.engine = stack.enter_context(Writer())
         self.rng, self.minute, self.running = random.Random(nodes), 0, {}
         self.shop = shop = Shop(Postgres, stack, seed=0)
         shop.execute("DROP TABLE orders")

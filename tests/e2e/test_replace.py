@@ -106,7 +106,7 @@ def test_a_replaced_hour_equals_a_backfill_of_the_right_data_until_a_rollback(ga
         if table == "iceberg":
             require_catalog()
             proxy = stack.enter_context(Proxy())
-            engine = stack.enter_context(Writer(proxy.url))
+            engine = stack.enter_context(Writer())
             name, settings = in_catalog(proxy, name="sales")
         gate.configure(
             SETTINGS | settings | typed("sales", region="varchar", shop="varchar", amount="bigint")
