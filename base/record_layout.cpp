@@ -36,7 +36,7 @@ const char* RecordLayout::skip_word(const char* at) {
 }
 
 bool RecordLayout::read(std::string_view json, std::string_view* fields) const {
-  return read(json, [fields](std::size_t field, ValueKind kind, std::string_view text) {
+  return !json.empty() && read(json, [fields](std::size_t field, ValueKind kind, std::string_view text) {
     if (kind == ValueKind::text) text = {text.data() - 1, text.size() + 2};
     fields[field] = kind == ValueKind::null ? std::string_view() : text;
   });

@@ -33,6 +33,10 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string quoted_safely(std::string_view bytes) {
+  return printable_json(json_string(bytes));
+}
+
 std::string printable_json(std::string json) {
   // In JSON these can only be white space between values.
   for (const char space : {'\t', '\r', '\n'}) std::replace(json.begin(), json.end(), space, ' ');

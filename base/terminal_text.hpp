@@ -12,6 +12,8 @@ namespace tidegate {
 std::string printable(std::string_view text);
 /// Like `printable`, for JSON. The result is JSON with the same meaning.
 std::string printable_json(std::string json);
+/// Any bytes in quotes, for a message. fmt 9's `{:?}` aborts on some that are not UTF-8.
+std::string quoted_safely(std::string_view bytes);
 
 /// Lines up rows under a heading, makes each cell printable, and leaves out columns with nothing in them.
 class TextTable {

@@ -43,7 +43,9 @@ void Framer::take_input(Chunk& chunk, Bytes& input, std::size_t count) {
   // The excerpt of a damaged record may reach beyond what is taken.
   const Span all_input = chunk.bytes.since(0);
   chunk.bytes.append(reasons.view());
-  for (Frame& frame : chunk.frames) frame.reject_reason.offset += all_input.size;
+  for (Frame& frame : chunk.frames) {
+    if (frame.reject_reason.size > 0) frame.reject_reason.offset += all_input.size;
+  }
 }
 
 }  // namespace tidegate

@@ -72,7 +72,7 @@ void add_avro_row(std::string_view base64, std::string_view key, OutputBatch& ou
 void add_keyed_change(std::string_view saved, OutputBatch& out) {
   const std::size_t tab = saved.find('\t');
   const auto kind = static_cast<OutputBatch::Kind>(saved.front() - '0');
-  if (tab == std::string_view::npos || kind > OutputBatch::Kind::tombstone)
+  if (tab == std::string_view::npos || tab == 1 || kind > OutputBatch::Kind::tombstone)
     throw Failure("the state is damaged: a change that waits for its topic has no key");
   out.open_line().append(std::string(saved.substr(tab + 1)) + '\n');
   out.finish_record({.id = out.keep(saved.substr(1, tab - 1)), .kind = kind});
@@ -121,17 +121,20 @@ std::size_t saved_size(const OutputBatch& records, std::size_t record) {
 }
 
 Bytes saved_for_topic(const OutputBatch& records) {
-  const bool has_typed_keys = !records.empty() && has_typed_key(records, 0);
-  if (!is_decision_output(records.output) && !has_typed_keys) return Bytes(records.lines());
+  const bool are_decisions = is_decision_output(records.output);
+  if (!are_decisions && records.output < output::first_feature) return Bytes(records.lines());
   Bytes saved;
   for (std::size_t record = 0; record < records.size(); ++record) {
     const OutputBatch::Label& label = records.label(record);
-    if (has_typed_keys) saved.append(static_cast<char>('0' + static_cast<int>(label.kind)));
-    saved.append(records.text(has_typed_keys ? label.id : label.key));
-    saved.append('\t');
+    const bool is_typed = has_typed_key(records, record);
+    if (is_typed) saved.append(static_cast<char>('0' + static_cast<int>(label.kind)));
+    if (is_typed || are_decisions) {
+      saved.append(records.text(is_typed ? label.id : label.key));
+      saved.append('\t');
+    }
     const std::string_view line = records.line(record);
-    has_confluent_header(line) ? saved.append(absl::Base64Escape({line.data(), line.size()}))
-                               : saved.append(line);
+    are_decisions&& has_confluent_header(line) ? saved.append(absl::Base64Escape({line.data(), line.size()}))
+                                               : saved.append(line);
     saved.append('\n');
   }
   return saved;

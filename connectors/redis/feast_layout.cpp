@@ -12,6 +12,7 @@
 #include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "base/murmur3.hpp"
+#include "base/terminal_text.hpp"
 #include "connectors/redis/feast_values.hpp"
 
 namespace tidegate {
@@ -135,7 +136,7 @@ std::string FeastLayout::setting_that_differs(std::string_view redis_key) const 
     rest.remove_prefix(std::min(rest.size(), sizeof type_and_size + type_and_size[1]));
   }
   if (rest == store_.project) return {};
-  return fmt::format("the project {:?}, but `project` says `{}`", rest, store_.project);
+  return fmt::format("the project {}, but `project` says `{}`", quoted_safely(rest), store_.project);
 }
 
 void FeastLayout::inspect_hash(std::string_view redis_key, const RedisReply& fields) {
@@ -151,8 +152,8 @@ void FeastLayout::inspect_hash(std::string_view redis_key, const RedisReply& fie
     if (!difference.empty() || !field || !field->starts_with(time_field_prefix)) continue;
     const std::string view = field->substr(time_field_prefix.size());
     if (std::ranges::all_of(names_, [&](const std::string& name) { return has(field_name(view, name)); }))
-      suspected_mismatch_ =
-          fmt::format("it has these features in the view {:?}, but `view` says `{}`", view, store_.view);
+      suspected_mismatch_ = fmt::format("it has these features in the view {}, but `view` says `{}`",
+                                        quoted_safely(view), store_.view);
   }
 }
 

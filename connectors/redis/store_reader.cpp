@@ -4,6 +4,7 @@
 
 #include "base/display_text.hpp"
 #include "base/log.hpp"
+#include "base/terminal_text.hpp"
 #include "base/time_text.hpp"
 #include "connectors/redis/store_rules.hpp"
 
@@ -199,7 +200,7 @@ void StoreReader::check_feast_settings(const std::vector<std::string_view>& abse
 
 std::string StoreReader::error_prefix(const StoreRead& read) const {
   const std::string key = feast_ != nullptr ? display_key(read.key) : layout_->read_command(read.key)[1];
-  return fmt::format("key {:?} in {}: ", key, redis_.name());
+  return fmt::format("key {} in {}: ", quoted_safely(key), redis_.name());
 }
 
 void StoreReader::retry_or_give_up(Attempt attempt, const std::string& cause, AnswerBatch& answers) {

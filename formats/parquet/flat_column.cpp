@@ -34,9 +34,9 @@ template <class TextOf>
   std::size_t size = out.text_size;
   for (std::size_t index = 0; index < count; ++index) {
     const std::string_view text = text_of(index);
-    prefetch_line(room.data() + size + 8 * cache_line);
     if (size + text.size() + usual > room.size()) [[unlikely]]
       room = out.text = out.grow_text(size + text.size() + usual);
+    prefetch_line(room.data() + size + 8 * cache_line);
     if (text.size() <= usual && end - text.data() >= std::ptrdiff_t{usual}) [[likely]] {
       std::memcpy(room.data() + size, text.data(), usual);
     } else {

@@ -42,6 +42,8 @@ PartitionFiles::SavedSizes PartitionFiles::SavedSizes::unpack(Unpacker& in) {
   SavedSizes saved{std::string(in.text()), {Duration{in.integer()}}};
   if (saved.partition.length < Duration{0} && saved.partition.length >= -std::chrono::days{1})
     saved.partition = {-saved.partition.length, std::string(in.text())};
+  if (saved.partition.length <= Duration{0})
+    throw Failure("the state is damaged: a folder's partitions have no length");
   saved.journal_size = in.count();
   for (auto left = in.count(); left > 0; --left) {
     const EventTime start = in.event_time();

@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/pack_fields.hpp"
+#include "base/terminal_text.hpp"
 #include "base/time_text.hpp"
 
 namespace tidegate {
@@ -83,7 +84,7 @@ void AlertLog::write(const AlertInfo& alert, std::string_view state, const Slice
   const Json key = Json::array(std::vector{line["alert"], line["feature"], line["source"], line["slice"]});
   records_.finish_record({.key = records_.keep(key.dump()), .time = slice.now});
   const std::string subject = fmt::format(
-      "alert `{}`{}", alert.alert, alert.slice.empty() ? "" : fmt::format(" for slice {:?}", alert.slice));
+      "alert `{}`{}", alert.alert, alert.slice.empty() ? "" : " for slice " + quoted_safely(alert.slice));
   if (!alert.open) {
     return log_info("{} closed after {}: {}", subject, display_duration(alert.closed_at - alert.opened_at),
                     alert.reason);

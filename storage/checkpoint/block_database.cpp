@@ -8,6 +8,7 @@
 #include "base/fast_text.hpp"
 #include "base/keys.hpp"
 #include "base/pack.hpp"
+#include "base/terminal_text.hpp"
 
 namespace tidegate::blocks {
 namespace {
@@ -63,8 +64,8 @@ std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::str
 std::string_view checked_body(std::string_view key, std::optional<std::string_view> value) {
   if (!value || value->size() < checksum_size ||
       stored_checksum(*value) != checksum_of(key, value->substr(checksum_size))) {
-    throw Failure(
-        fmt::format("is damaged: {:?} is missing or fails its checksum", key.substr(0, key.find('\0'))));
+    throw Failure(fmt::format("is damaged: {} is missing or fails its checksum",
+                              quoted_safely(key.substr(0, key.find('\0')))));
   }
   return value->substr(checksum_size);
 }

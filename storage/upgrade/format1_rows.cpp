@@ -16,6 +16,11 @@
 namespace tidegate {
 namespace {
 
+/// Only an integer of 64 bits has a rest.
+bool is_sound(Number number) {
+  return std::isfinite(number.nearest) && (number.rest == 0 || std::abs(number.nearest) <= 0x1p64);
+}
+
 [[noreturn]] void refuse_old_row() {
   throw Failure("the state is damaged: a row of format 1 has values that cannot be read");
 }
@@ -53,7 +58,7 @@ struct OldCell {
     if ((tag & has_number) != 0) number = load<Number>(take(bytes, sizeof(Number)).data());
     if ((tag & has_sortable) != 0) sortable = take_text();
     if ((tag & has_text) != 0) text = take_text();
-    if (!std::isfinite(number.nearest)) refuse_old_row();
+    if (!is_sound(number)) refuse_old_row();
   }
 
   static std::string_view take(std::string_view& bytes, std::size_t count) {
@@ -79,8 +84,7 @@ struct OldCell {
 struct OldTotals {
   OldTotals(Unpacker& in, std::int64_t rows)
       : present(in.integer()), numbers(in.integer()), least(in.number()), greatest(in.number()) {
-    if (numbers < 0 || numbers > present || present > rows || !std::isfinite(least.nearest) ||
-        !std::isfinite(greatest.nearest))
+    if (numbers < 0 || numbers > present || present > rows || !is_sound(least) || !is_sound(greatest))
       refuse_old_row();
     sum.unpack(in);
     for (auto left = in.count(); left > 0; --left) distinct.push_back(in.text());

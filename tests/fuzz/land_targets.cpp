@@ -30,7 +30,9 @@ void fuzz_final_history(std::string_view input) {
 
 void fuzz_partitioning(std::string_view input) {
   const std::optional<Partitioning> partitioning = Partitioning::parse(take_part(input));
-  const std::optional<EventTime> start = partitioning ? partitioning->start_of_named(input) : std::nullopt;
+  std::optional<EventTime> start;
+  // Its zone may be unknown.
+  if (partitioning) accepts([&] { start = partitioning->start_of_named(input); });
   if (partitioning && start) require(partitioning->name(*start) == input, "a partition has one name");
 }
 

@@ -149,8 +149,8 @@ void fuzz_repair_view(std::string_view input) {
   const RepairScope scope(topology, source, "");
   accepts([&] {
     const StoredView stored = read_view(SavedStream("view", blocks_of(input)), "view", scope);
-    for (std::size_t index = 0; index < scope.features.size(); ++index) {
-      SliceView view = scope.blank_view(scope.features[index]);
+    for (std::size_t index = 0; index < scope.row_sets.size(); ++index) {
+      SliceView view = scope.blank_view(index);
       view.add_saved(stored.saved[index]);
       view.add_all(stored.since[index]);
       view.save();
