@@ -16,5 +16,7 @@ set_sanitizer_options() {
   export ASAN_OPTIONS="$shared:${ASAN_OPTIONS:-}"
   export LSAN_OPTIONS="suppressions='$PWD/tests/sanitizers/leak.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
   export UBSAN_OPTIONS="$shared:print_stacktrace=1:${UBSAN_OPTIONS:-}"
+  # What a batch points to would otherwise seem lost, since the leak checker cannot see into Arrow's own pool.
+  export ARROW_DEFAULT_MEMORY_POOL=system
   export TSAN_OPTIONS="$shared:suppressions='$PWD/tests/sanitizers/thread.supp':${TSAN_OPTIONS:-}"
 }

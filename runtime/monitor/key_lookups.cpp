@@ -11,9 +11,11 @@ namespace {
 
 /// A look-up is answered as a need with no settings would be.
 Plan with_plain_needs(Plan plan) {
-  plan.triggers.assign(1, {});
+  // Derived sources find their parents through the pipeline's own triggers.
+  for (TriggerPlan& trigger : plan.triggers) trigger = {.source = trigger.source};
+  plan.triggers.emplace_back();
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature)
-    plan.triggers.front().needs.push_back({.feature = feature});
+    plan.triggers.back().needs.push_back({.feature = feature});
   return plan;
 }
 
