@@ -466,7 +466,8 @@ def test_the_alert_pages_the_owner_of_a_rehearsed_outage(reader, shown):
         report = reader.scenario(
             "pipeline pipeline.toml",
             outage.rstrip() + kind,
-            f'expect all alerts where slice=eu state=open written<@10m have page="{page}" written>=@2m59s written<@3m5s',
+            f"expect all alerts where slice=eu state=open written<@10m "
+            f'have page="{page}" written>=@2m59s written<@3m5s',
             "expect all alerts where slice=asia state=open have written>=@5m",
         )
         assert "time to detect" in report
