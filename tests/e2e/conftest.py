@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("broker", "driver", "nodes", "pages")
 
 from broker import Broker  # noqa: E402
 from driver import Gate, Traffic, reserved_port  # noqa: E402
+from lake import Writer, require_catalog  # noqa: E402
 from nodes import Cluster  # noqa: E402
 from redis_server import Redis  # noqa: E402
 
@@ -42,3 +43,10 @@ def redis(tmp_path):
         server = Redis(tmp_path, port)
         yield server
         server.kill()
+
+
+@pytest.fixture(scope="module")
+def writer():
+    require_catalog()
+    with Writer() as made:
+        yield made

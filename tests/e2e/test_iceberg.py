@@ -9,18 +9,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from driver import eventually, parse, reserved_port
-from lake import CATALOG, PREFIX, PROPERTY, S3, Proxy, Writer, require_catalog, watermark_of
+from lake import CATALOG, PREFIX, PROPERTY, S3, Proxy, Writer, watermark_of
 
 
 def at(clock):
     return f"2026-01-01T{clock}:00Z"
-
-
-@pytest.fixture(scope="module")
-def writer():
-    require_catalog()
-    with Writer() as made:
-        yield made
 
 
 @pytest.fixture

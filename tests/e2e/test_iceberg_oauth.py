@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from lake import Proxy, Writer, require_catalog, watermark_of
+from lake import Proxy, watermark_of
 from test_iceberg import at, reaches, start
 from token_endpoint import CLIENT_ID, TokenEndpoint
 
@@ -31,13 +31,6 @@ class GuardedProxy(Proxy):
                 {"error": {"message": f"bad: {headers['Authorization']}"}}
             ).encode()
         return super()._answer(method, path, headers, body)
-
-
-@pytest.fixture(scope="module")
-def writer():
-    require_catalog()
-    with Writer() as made:
-        yield made
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 import pytest
 from broker import CLIENT
 from driver import BINARY, DEADLINE_SECONDS, ROOT, Process, eventually, parse, reserved_port, watermark
-from lake import S3, Proxy, Writer, require_catalog, watermark_of
+from lake import S3, Proxy, require_catalog, watermark_of
 from listening import Node, ask
 from token_endpoint import TokenEndpoint
 
@@ -234,13 +234,6 @@ def reviews(reader, gate):
     reader.pipeline(REVIEW)
     gate.append("risks.jsonl", risk("09:58:00", 7), watermark(at("10:00:06")))
     gate.append("orders.jsonl", order("o-1", "10:00:05"), order("o-2", "10:30:00"))
-
-
-@pytest.fixture(scope="module")
-def writer():
-    require_catalog()
-    with Writer() as made:
-        yield made
 
 
 @pytest.fixture
