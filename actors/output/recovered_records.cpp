@@ -133,8 +133,8 @@ Bytes saved_for_topic(const OutputBatch& records) {
       saved.append('\t');
     }
     const std::string_view line = records.line(record);
-    are_decisions&& has_confluent_header(line) ? saved.append(absl::Base64Escape({line.data(), line.size()}))
-                                               : saved.append(line);
+    const bool is_avro = are_decisions && has_confluent_header(line);
+    is_avro ? saved.append(absl::Base64Escape({line.data(), line.size()})) : saved.append(line);
     saved.append('\n');
   }
   return saved;
