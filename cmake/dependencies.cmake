@@ -14,7 +14,6 @@ find_package(ZLIB REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/librdkafka.cmake)
 
 # These ship no CMake configuration, or one that asks for more than is used.
-find_library(AVRO_LIBRARY avro REQUIRED)
 find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
 find_library(CAF_IO_LIBRARY caf_io REQUIRED)
 find_library(CAF_OPENSSL_LIBRARY caf_openssl REQUIRED)

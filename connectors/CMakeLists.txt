@@ -1,5 +1,4 @@
-tidegate_library(connectors tidegate_actors OpenSSL::SSL
-  ${AVRO_LIBRARY} ${CURL_LIBRARY} ${HIREDIS_LIBRARY} ${RDKAFKA_LIBRARY})
+tidegate_library(connectors tidegate_actors OpenSSL::SSL ${CURL_LIBRARY} ${HIREDIS_LIBRARY} ${RDKAFKA_LIBRARY})
 target_link_libraries(tidegate_connectors PRIVATE pugixml::pugixml ${CMAKE_DL_LIBS})
 
 set_source_files_properties(parquet/module.cpp parquet/module_writer.cpp PROPERTIES HEADER_FILE_ONLY ON)

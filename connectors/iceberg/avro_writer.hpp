@@ -13,8 +13,8 @@
 
 namespace tidegate::iceberg {
 
-/// Writes an Avro container file, in one block. libavro cannot, since it drops Iceberg's field ids from a
-/// schema and has no way to add metadata.
+/// Writes an Avro container file, in one block. Avro's C library cannot, since it drops Iceberg's field ids
+/// from a schema and has no way to add metadata.
 class AvroWriter {
  public:
   AvroWriter& put(std::int64_t number) {

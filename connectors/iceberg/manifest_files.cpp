@@ -77,15 +77,15 @@ std::string avro_name_of(const PartitionField& field) {
                                                                           : fmt::format("field{}", field.id);
 }
 
-std::optional<std::string> bytes_in(AvroValue value) {
+std::optional<std::string> bytes_in(const AvroValue& value) {
   return value.bytes() ? std::optional<std::string>(*value.bytes()) : std::nullopt;
 }
 
 template <class Mapped, class Read>
-void read_column_map(AvroValue pairs, std::map<std::int64_t, Mapped>& into, Read read) {
-  for (std::size_t index = 0; index < pairs.size(); ++index) {
-    const auto key = pairs.at(index)["key"].integer();
-    if (const auto value = read(pairs.at(index)["value"]); key && value) into[*key] = *value;
+void read_column_map(const AvroValue& pairs, std::map<std::int64_t, Mapped>& into, Read read) {
+  for (const AvroValue& pair : pairs.parts()) {
+    const auto key = pair["key"].integer();
+    if (const auto value = read(pair["value"]); key && value) into[*key] = *value;
   }
 }
 
@@ -106,10 +106,10 @@ ManifestFile::Summary summary_of_field(const std::vector<ManifestEntry>& entries
 
 }  // namespace
 
-std::vector<ManifestFile> read_manifest_list(std::string content, const std::string& name) {
+std::vector<ManifestFile> read_manifest_list(std::string_view content, const std::string& name) {
   std::vector<ManifestFile> manifests;
-  for_each_record(std::move(content), name, [&](AvroValue record) {
-    const auto number = [&](const std::string& field) { return record[field.c_str()].integer().value_or(0); };
+  for_each_record(content, name, [&](const AvroValue& record) {
+    const auto number = [&](const std::string& field) { return record[field].integer().value_or(0); };
     ManifestFile& manifest = manifests.emplace_back(
         ManifestFile{bytes_in(record["manifest_path"]).value_or(""), number("manifest_length"),
                      number("partition_spec_id"), number("content"), number("sequence_number"),
@@ -120,8 +120,7 @@ std::vector<ManifestFile> read_manifest_list(std::string content, const std::str
       manifest.files[status] = std::max(number(word + "_files_count"), number(word + "_data_files_count"));
       manifest.rows[status] = number(word + "_rows_count");
     }
-    for (std::size_t index = 0; index < record["partitions"].size(); ++index) {
-      const AvroValue field = record["partitions"].at(index);
+    for (const AvroValue& field : record["partitions"].parts()) {
       manifest.partitions.push_back({field["contains_null"].flag().value_or(true),
                                      field["contains_nan"].flag(), bytes_in(field["lower_bound"]),
                                      bytes_in(field["upper_bound"])});
@@ -130,10 +129,10 @@ std::vector<ManifestFile> read_manifest_list(std::string content, const std::str
   return manifests;
 }
 
-std::vector<ManifestEntry> read_manifest(std::string content, const ManifestFile& manifest) {
+std::vector<ManifestEntry> read_manifest(std::string_view content, const ManifestFile& manifest) {
   std::vector<ManifestEntry> entries;
-  for_each_record(std::move(content), manifest.path, [&](AvroValue record) {
-    const AvroValue file = record["data_file"];
+  for_each_record(content, manifest.path, [&](const AvroValue& record) {
+    const AvroValue& file = record["data_file"];
     ManifestEntry& entry = entries.emplace_back(
         ManifestEntry{static_cast<ManifestEntry::Status>(
                           std::clamp<std::int64_t>(record["status"].integer().value_or(0), 0, 2)),
@@ -145,12 +144,12 @@ std::vector<ManifestEntry> read_manifest(std::string content, const ManifestFile
                       {},
                       file["record_count"].integer().value_or(0),
                       file["file_size_in_bytes"].integer().value_or(0)});
-    for (std::size_t index = 0; index < file["partition"].size(); ++index) {
+    for (const AvroValue& field : file["partition"].parts()) {
       PartitionValue& value = entry.partition.emplace_back();
-      if (const auto number = file["partition"].at(index).integer()) value = *number;
-      if (const auto text = bytes_in(file["partition"].at(index))) value = *text;
+      if (const auto number = field.integer()) value = *number;
+      if (const auto text = bytes_in(field)) value = *text;
     }
-    const auto integer_of = [](AvroValue value) { return value.integer(); };
+    const auto integer_of = [](const AvroValue& value) { return value.integer(); };
     read_column_map(file["value_counts"], entry.value_counts, integer_of);
     read_column_map(file["null_value_counts"], entry.null_counts, integer_of);
     read_column_map(file["lower_bounds"], entry.lower_bounds, bytes_in);

@@ -48,8 +48,8 @@ struct ManifestFile {
 };
 
 /// These throw a Failure for a file that cannot be read. Entries come with what they inherit.
-std::vector<ManifestFile> read_manifest_list(std::string content, const std::string& name);
-std::vector<ManifestEntry> read_manifest(std::string content, const ManifestFile& manifest);
+std::vector<ManifestFile> read_manifest_list(std::string_view content, const std::string& name);
+std::vector<ManifestEntry> read_manifest(std::string_view content, const ManifestFile& manifest);
 
 /// Returns the content of a manifest, and fills in what its entries and its size tell of it. The caller has
 /// set the spec and the sequence number. Throws a ConfigError for a spec that tidegate cannot write.

@@ -42,7 +42,7 @@ EventTime time_of(std::optional<std::int64_t> value, std::optional<Duration> uni
 }
 
 /// Takes a file's least time from the start of its partition, for writers that keep no column bounds.
-void bound_by_partition(AvroValue partition, const Spec& spec, const TrackedColumns& columns,
+void bound_by_partition(const AvroValue& partition, const Spec& spec, const TrackedColumns& columns,
                         DataFileStats& file) {
   for (std::size_t index = 0; index < spec.size(); ++index) {
     if (spec[index].source_id != columns.time) continue;
@@ -76,10 +76,10 @@ struct DataFile {
   std::size_t size = 0;
 };
 
-void find_slice(AvroValue file, const Spec& spec, const SchemaField& column, DataFile& found) {
+void find_slice(const AvroValue& file, const Spec& spec, const SchemaField& column, DataFile& found) {
   for (std::size_t index = 0; index < spec.size(); ++index) {
     if (spec[index].source_id != column.id || spec[index].transform != "identity") continue;
-    const AvroValue value = file["partition"].at(index);
+    const AvroValue& value = file["partition"].at(index);
     if (const auto number = value.integer()) found.stats.slice = std::to_string(*number);
     if (const auto text = value.bytes()) found.stats.slice = key_text(json_string(*text));
     return;
@@ -106,7 +106,7 @@ std::optional<std::string> slice_in_footer(FileIO& storage, const TableMetadata&
   return value ? std::optional(slice_in(*value, column)) : std::nullopt;
 }
 
-std::optional<DataFile> read_file(AvroValue file, const Spec& spec, const TrackedColumns& columns) {
+std::optional<DataFile> read_file(const AvroValue& file, const Spec& spec, const TrackedColumns& columns) {
   const std::int64_t rows = file["record_count"].integer().value_or(-1);
   if (rows == 0 || file["null_value_counts"].of_column(columns.time).integer() == rows) return std::nullopt;
   const auto bound = [&](const char* name) {
@@ -129,22 +129,23 @@ void for_each_file(FileIO& storage, const TableMetadata& table, const Snapshot& 
   if (snapshot.manifest_list.empty())
     throw Failure(fmt::format("snapshot {} has no manifest list", snapshot.id));
   std::vector<std::pair<std::string, Spec>> manifests;
-  for_each_record(
-      storage.read(snapshot.manifest_list, table.config), snapshot.manifest_list, [&](AvroValue entry) {
-        if (entry["content"].integer().value_or(content_data) != content_data) return;
-        // Older writers use the second name.
-        const bool adds_files = entry["added_snapshot_id"].integer().value_or(snapshot.id) == snapshot.id &&
-                                entry["added_files_count"].integer() != 0 &&
-                                entry["added_data_files_count"].integer() != 0;
-        if (only_added && !adds_files) return;
-        const auto spec = table.specs.find(entry["partition_spec_id"].integer().value_or(0));
-        manifests.emplace_back(entry["manifest_path"].bytes().value_or(""),
-                               spec == table.specs.end() ? Spec() : spec->second);
-      });
+  for_each_record(storage.read(snapshot.manifest_list, table.config), snapshot.manifest_list,
+                  [&](const AvroValue& entry) {
+                    if (entry["content"].integer().value_or(content_data) != content_data) return;
+                    // Older writers use the second name.
+                    const bool adds_files =
+                        entry["added_snapshot_id"].integer().value_or(snapshot.id) == snapshot.id &&
+                        entry["added_files_count"].integer() != 0 &&
+                        entry["added_data_files_count"].integer() != 0;
+                    if (only_added && !adds_files) return;
+                    const auto spec = table.specs.find(entry["partition_spec_id"].integer().value_or(0));
+                    manifests.emplace_back(entry["manifest_path"].bytes().value_or(""),
+                                           spec == table.specs.end() ? Spec() : spec->second);
+                  });
   for (const auto& manifest : manifests) {
-    // Footers are fetched afterwards, since only one thread at a time can read Avro.
+    // Footers are fetched afterwards, since a manifest that turns out to be damaged counts for nothing.
     std::vector<DataFile> files;
-    for_each_record(storage.read(manifest.first, table.config), manifest.first, [&](AvroValue entry) {
+    for_each_record(storage.read(manifest.first, table.config), manifest.first, [&](const AvroValue& entry) {
       // A manifest that merges earlier ones lists their files too.
       const bool is_added = entry["status"].integer() == status_added &&
                             entry["snapshot_id"].integer().value_or(snapshot.id) == snapshot.id;

@@ -4,12 +4,25 @@
 #include <set>
 
 #include "base/failure.hpp"
-#include "connectors/iceberg/varint.hpp"
+#include "base/varint.hpp"
 
 namespace tidegate::iceberg {
 namespace {
 
 constexpr std::size_t trailer_bytes = 8;
+
+std::string_view take_bytes_of(std::string_view& input, std::uint64_t count) {
+  if (count > input.size()) throw Failure("it is cut short");
+  const std::string_view taken = input.substr(0, count);
+  input.remove_prefix(count);
+  return taken;
+}
+
+std::uint64_t take_unsigned(std::string_view& input) {
+  const std::optional<std::uint64_t> value = take_varint(input);
+  if (!value) throw Failure("a number in it is cut short or too long");
+  return *value;
+}
 
 /// Reads Thrift's compact protocol. Throws a Failure for bytes that do not follow it.
 class ThriftReader {
@@ -20,8 +33,8 @@ class ThriftReader {
 
   explicit ThriftReader(std::string_view bytes) : rest_(bytes) {}
 
-  std::int64_t integer() { return take_zigzag(rest_); }
-  std::string_view text() { return take_bytes_of(rest_, take_varint(rest_)); }
+  std::int64_t integer() { return unzigzag(take_unsigned(rest_)); }
+  std::string_view text() { return take_bytes_of(rest_, take_unsigned(rest_)); }
 
   void fields(const Field& visit) {
     const Nesting nesting(depth_);
@@ -45,7 +58,7 @@ class ThriftReader {
   void items(const std::function<void(Type)>& visit) {
     const Nesting nesting(depth_);
     const unsigned header = byte();
-    for (std::uint64_t left = header >> 4U == 0xfU ? take_varint(rest_) : header >> 4U; left > 0; --left)
+    for (std::uint64_t left = header >> 4U == 0xfU ? take_unsigned(rest_) : header >> 4U; left > 0; --left)
       visit(static_cast<Type>(header & 0xfU));
   }
 

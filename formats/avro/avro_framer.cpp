@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/prefetch.hpp"
-#include "formats/avro/avro_codec.hpp"
+#include "formats/avro/avro_container.hpp"
 #include "formats/avro/avro_values.hpp"
 #include "formats/input_formats.hpp"
 
@@ -16,43 +16,9 @@ namespace tidegate {
 namespace avro {
 namespace {
 
-constexpr std::string_view file_magic = "Obj\1";
-constexpr std::size_t sync_bytes = 16;
-constexpr std::size_t max_header_bytes = 4 * MessageSchema::max_bytes;
-
-/// Reads the header of a container file, and takes it off `rest`. Returns the sync marker, the codec's number
-/// and the schema in a row, or nothing if the header is not whole.
-std::optional<std::string> take_file_header(std::string_view& rest) {
-  Input in(rest.substr(file_magic.size(), max_header_bytes));
-  std::string_view schema;
-  std::string_view codec = "null";
-  std::string header;
-  try {
-    while (std::int64_t count = in.take_long()) {
-      if (count < 0) in.take_long();
-      for (; count != 0; count += count < 0 ? 1 : -1) {
-        const std::string_view name = in.take_bytes();
-        const std::string_view value = in.take_bytes();
-        if (name == "avro.schema") schema = value;
-        if (name == "avro.codec") codec = value;
-      }
-    }
-    header = in.take(sync_bytes);
-  } catch (const Undecodable&) {
-    return std::nullopt;
-  }
-  const std::optional<Codec> known = codec_named(codec);
-  if (!known) {
-    throw Failure(
-        fmt::format("the codec `{:.40}` cannot be read; write it with deflate, snappy or zstandard", codec));
-  }
-  rest.remove_prefix(static_cast<std::size_t>(in.at - rest.data()));
-  return header.append(1, static_cast<char>(*known)).append(schema);
-}
-
-/// Cuts a container file into records, a whole block at a time. Its state's `header` is what
-/// `take_file_header` gave, so that it can resume before any block. Each step takes bytes off the front of
-/// `rest`, and returns false if it has to wait for more.
+/// Cuts a container file into records, a whole block at a time. Its state's `header` has the sync
+/// marker, the codec's number and the schema in a row, so that it can resume before any block. Each step
+/// takes bytes off the front of `rest`, and returns false if it has to wait for more.
 class ContainerFramer final : public Framer {
  public:
   ContainerFramer(const Framing& framing, FramerState state)
@@ -114,14 +80,12 @@ class ContainerFramer final : public Framer {
   }
 
   bool take_header(std::string_view& rest, bool last) {
-    if (!file_magic.starts_with(rest.substr(0, file_magic.size())))
-      throw Failure("it is not an Avro container file, which starts with `Obj`");
-    std::optional<std::string> header =
-        rest.size() < file_magic.size() ? std::nullopt : take_file_header(rest);
+    const std::optional<FileHeader> header = take_file_header(rest);
     if (!header && (last || rest.size() >= file_magic.size() + max_header_bytes))
       throw Failure("its Avro header is cut off, damaged, or larger than 4 MiB");
     if (!header) return false;
-    state_.header = std::move(*header);
+    state_.header =
+        std::string(header->sync).append(1, static_cast<char>(header->codec)).append(header->schema);
     state_.place = Place::between;
     use_header();
     return true;

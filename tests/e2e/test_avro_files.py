@@ -13,13 +13,12 @@ import zlib
 from decimal import Decimal
 
 import fastavro
-import pyarrow as pa
 import pytest
+from avro_files import SYNC, block, container, encoded, header, long, packed
 from driver import KEEP, complete, order, outcome, risk, unless_sanitized
 from registry import record
 
 CODECS = ("null", "deflate", "snappy", "zstandard")
-SYNC = b"0123456789abcdef"
 
 
 def logical(kind, name, /, **more):
@@ -28,44 +27,6 @@ def logical(kind, name, /, **more):
 
 ORDER = record("Order", id="string", t="long", user=["null", "string"])
 RISK = record("Risk", t="long", user="string", score="double")
-
-
-def encoded(schema, value):
-    out = io.BytesIO()
-    fastavro.schemaless_writer(out, schema, value)
-    return out.getvalue()
-
-
-def long(number):
-    return encoded("long", number)
-
-
-def header(schema, codec="null"):
-    text = schema if isinstance(schema, str) else json.dumps(schema)
-    metadata = {"avro.schema": text.encode(), "avro.codec": codec.encode()}
-    return b"Obj\1" + encoded({"type": "map", "values": "bytes"}, metadata) + SYNC
-
-
-def block(count, data):
-    return long(count) + long(len(data)) + data + SYNC
-
-
-def packed(codec, data):
-    """For these two codecs fastavro needs further packages, and pyarrow has the same libraries."""
-    if codec == "snappy":
-        return pa.compress(data, "snappy", asbytes=True) + zlib.crc32(data).to_bytes(4)
-    return pa.compress(data, "zstd", asbytes=True)
-
-
-def container(schema, records, codec="null"):
-    out = io.BytesIO()
-    is_own = codec in ("null", "deflate")
-    fastavro.writer(out, schema, records, codec=codec if is_own else "null", sync_marker=SYNC)
-    if is_own:
-        return out.getvalue()
-    out.seek(0)
-    blocks = (block(b.num_records, packed(codec, b.bytes_.getvalue())) for b in fastavro.block_reader(out))
-    return header(schema, codec) + b"".join(blocks)
 
 
 def use_orders(gate, data, name="orders.avro", changes=None):

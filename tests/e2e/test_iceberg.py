@@ -1,5 +1,6 @@
 """Finalizing Iceberg tables that PyIceberg writes, through a real REST catalog."""
 
+import io
 import json
 import os
 import random
@@ -7,7 +8,9 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import fastavro
 import pytest
+from avro_files import container
 from driver import eventually, parse, reserved_port
 from lake import CATALOG, PREFIX, PROPERTY, S3, Proxy, Writer, watermark_of
 
@@ -258,6 +261,20 @@ def test_manifests_are_read_from_this_machine_and_a_torn_one_is_not_believed(gat
     assert proxy.writes() == []
     path.write_bytes(whole)
     reaches(process, table, at("10:20"))
+
+
+@pytest.mark.parametrize("codec", ["deflate", "snappy", "zstandard"])
+def test_manifests_are_read_with_each_of_icebergs_codecs(gate, writer, proxy, codec):
+    table = writer.new_table()
+    writer.append(table, [at("10:20")])
+    answer = json.dumps(writer.copy_metadata(table, str(gate.folder))).encode()
+    proxy.on_load = lambda: (200, answer)
+    paths = list(gate.folder.glob("*.avro"))
+    assert len(paths) == 2
+    for path in paths:
+        reader = fastavro.reader(io.BytesIO(path.read_bytes()))
+        path.write_bytes(container(json.loads(reader.metadata["avro.schema"]), reader, codec))
+    reaches(start(gate, proxy, table, commits=1, **{"s3.secret_access_key": "unused"}), table, at("10:20"))
 
 
 def test_credentials_come_from_the_environment_and_are_never_shown(gate, writer, proxy):

@@ -37,8 +37,8 @@ void fuzz_partitioning(std::string_view input) {
 }
 
 void fuzz_manifest_entries(std::string_view input) {
-  accepts([&] { iceberg::read_manifest_list(std::string(input), "list"); });
-  accepts([&] { iceberg::read_manifest(std::string(input), {}); });
+  accepts([&] { iceberg::read_manifest_list(input, "list"); });
+  accepts([&] { iceberg::read_manifest(input, {}); });
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include "cluster/member/node_directory.hpp"
 #include "cluster/task/patches.hpp"
 #include "cluster/task/replicated_state.hpp"
-#include "connectors/iceberg/avro_file.hpp"
 #include "connectors/iceberg/parquet_footer.hpp"
 #include "connectors/kafka/transaction_state.hpp"
 #include "connectors/output/pipe_outputs.hpp"
@@ -87,10 +86,6 @@ void fuzz_finalize_folder(std::string_view input) {
 
 void fuzz_parquet_footer(std::string_view input) {
   iceberg::constant_column_value(input, 2);
-}
-
-void fuzz_avro_header(std::string_view input) {
-  check_rewriting(input, [](std::string_view file) { return iceberg::with_ascii_names(std::string(file)); });
 }
 
 /// The input is what an output gained after the last checkpoint.
@@ -221,7 +216,6 @@ std::vector<Target> node_targets() {
           {"finalize_rule", fuzz_finalize_rule},
           {"finalize_folder", fuzz_finalize_folder},
           {"parquet_footer", fuzz_parquet_footer},
-          {"avro_header", fuzz_avro_header},
           {"output_lines", fuzz_output_lines},
           {"repairs", fuzz_repairs},
           {"repair_view", fuzz_repair_view},

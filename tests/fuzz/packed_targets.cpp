@@ -188,7 +188,7 @@ constexpr std::string_view manifest_fields = R"([{"name":"status","type":"long"}
       {"name":"key","type":"long"},{"name":"value","type":"bytes"}]}}}]}}])";
 
 /// The lines are a transform, a row count, a partition's value, and the bounds of the time and of the slice.
-/// They go into a well-formed file: its encoding is libavro's to read, and its paths are not the input's.
+/// They go into a well-formed file, whose paths are not the input's.
 void fuzz_iceberg_manifest(std::string_view input) {
   static const testing::ScratchDirectory scratch;
   iceberg::TableMetadata table;
