@@ -5,20 +5,9 @@
 #include <numeric>
 
 #include "base/json_text.hpp"
-#include "formats/debezium_meanings.hpp"
 #include "plan/derived_sources.hpp"
 
 namespace tidegate {
-
-namespace {
-
-void mark_silent(TriggerBatch& batch, const std::vector<Position>& silent) {
-  if (batch.marks.empty()) batch.marks = {batch.size(), {}};
-  for (std::size_t row = 0; row < batch.size(); ++row)
-    batch.marks[row].is_silent = std::ranges::binary_search(silent, batch.positions[row]);
-}
-
-}  // namespace
 
 SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& schema, std::size_t partition,
                                  PartitionState state, std::vector<Position> row_positions)
@@ -144,12 +133,6 @@ void SourcePartition::note_reach(Position fired, Position settled, const Progres
   unsaved_ = true;
 }
 
-void SourcePartition::fire_again_after(std::size_t trigger, Position position) {
-  for (TriggerState& state : triggers_) {
-    if (state.maker->trigger() == trigger) state.fed_through = std::min(state.fed_through, position);
-  }
-}
-
 /// Today's settings may give lower watermarks than the ones that answers already rest on.
 void SourcePartition::finish_rebuild() {
   if (state_.settled_watermarks.leading() == EventTime::min()) return;
@@ -198,9 +181,7 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
     least = std::max(least, time - slack.count());
   }
   if (end == begin) return begin;
-  for (const TriggerState& trigger : triggers_) {
-    if (trigger.feeds) note_firings(trigger, begin, end, state_.greatest, work);
-  }
+  fire_ordinary(begin, end, work);
 
   state_.greatest = std::max(state_.greatest, {greatest});
   state_.greatest_read = std::max(state_.greatest_read, {greatest});
@@ -211,24 +192,7 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
   const std::size_t earlier = work.rows.size();
   work.rows.resize(earlier + end - begin);
   std::iota(work.rows.begin() + earlier, work.rows.end(), static_cast<std::uint32_t>(begin));
-  for (TriggerState& trigger : triggers_) {
-    for (std::size_t row = begin; row < end; ++row) {
-      if (!trigger.maker->matches(batch, row)) continue;
-      trigger.has_matched = true;
-      add_fired(trigger, batch, row, /*is_expired=*/false);
-    }
-  }
   return end;
-}
-
-void SourcePartition::note_firings(const TriggerState& trigger, std::size_t begin, std::size_t end,
-                                   EventTime greatest, Work& work) const {
-  const SourceBatch& batch = work.batch;
-  for (std::size_t row = begin; row < end; greatest = std::max(greatest, batch.times[row++])) {
-    if (!trigger.maker->matches(batch, row)) continue;
-    work.routed.firings.push_back(
-        {trigger.maker->trigger(), batch.positions[row], {}, {batch.times[row], greatest, late_until_}});
-  }
 }
 
 bool SourcePartition::accept(std::size_t row, Work& work) {
@@ -374,51 +338,6 @@ bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
   return fire_all(row, placement, work);
 }
 
-bool SourcePartition::fire_all(std::size_t row, const Placement& placement, Work& work) {
-  const SourceBatch& batch = work.batch;
-  const SourceBatch::Flags flags = batch.flags[row];
-  const bool is_row = placement.is_row;
-  const std::string* unusable_key = nullptr;
-  std::string trigger_flaw;
-  for (TriggerState& trigger : triggers_) {
-    const bool has_fired = trigger.matches && fire(trigger, row, placement, work);
-    if (!flags.may_be_flawed || !flags.can_trigger || has_fired != trigger.matches) continue;
-    if (trigger_flaw.empty()) trigger_flaw = trigger.maker->flaws().describe(batch, row);
-    if (const std::string* name = has_fired ? trigger.maker->find_unusable_key(batch, row) : nullptr)
-      unusable_key = name;
-  }
-  if (!flags.may_be_flawed || !placement.is_new) return true;
-  const std::string flaw = unusable_key != nullptr ? KeyShape::describe(*unusable_key)
-                           : !trigger_flaw.empty() ? trigger_flaw
-                           : is_row                ? find_row_flaw(batch, row)
-                                                   : std::string();
-  return flaw.empty() || reject(row, "it is used, but " + flaw, work, /*is_used=*/true);
-}
-
-/// Of several features with a flaw, it names the last.
-std::string SourcePartition::find_row_flaw(const SourceBatch& batch, std::size_t row) const {
-  std::pair<std::size_t, std::string> last;
-  for (const RowMaker& maker : schema_.row_makers()) {
-    if (batch.records.frames[row].position <= row_positions_[maker.row_set()]) continue;
-    for (const std::size_t feature : topology_.row_sets[maker.row_set()].features) {
-      if (std::string flaw = maker.flaw(batch, row, feature); !flaw.empty() && feature >= last.first)
-        last = {feature, std::move(flaw)};
-    }
-  }
-  return last.second;
-}
-
-bool SourcePartition::is_resent(const SourceBatch& batch, std::size_t row, bool is_new) {
-  bool resent = false;
-  for (TriggerState& trigger : triggers_) {
-    if (!trigger.matches || !trigger.dedup) continue;
-    trigger.repeat = trigger.dedup->add(trigger.maker->id(batch, row, spare_), batch.times[row],
-                                        is_new ? state_.greatest : state_.greatest_read, is_new);
-    resent |= trigger.repeat == DedupMemory::Repeat::same_time;
-  }
-  return resent && source_.changelog == Changelog::append;
-}
-
 void SourcePartition::note_extent(const Frame& frame, EventTime time, Work& work) {
   if (state_.complete_from == EventTime::max())
     state_.complete_from = time + source_.out_of_order.value_or(Duration{0});
@@ -435,142 +354,6 @@ void SourcePartition::advance(std::size_t row, EventTime watermark, Work& work) 
   if (!work.batch.flags[row].has_slice) return state_.watermarks.advance_all(watermark);
   state_.watermarks.advance(work.batch.slice(row), watermark);
   if (watermark.finite()) work.progress.watermarks.advance(work.batch.slice(row), watermark);
-}
-
-bool SourcePartition::reject(std::size_t row, const std::string& reason, Work& work, bool is_used) {
-  const RecordBatch& records = work.batch.records;
-  const Frame& frame = records.frames[row];
-  if (frame.change == ChangeKind::erase_old_key) return false;
-  if (frame.position <= settled_before_) {
-    if (work.routed.left_out++ == 0) work.routed.first_left_out = {frame.position, reason};
-    return false;
-  }
-  ChunkReceipt& receipt = *work.context.receipt;
-  ++receipt.counts.rejected;
-  if (receipt.first_rejects.size() < ChunkReceipt::max_rejects)
-    receipt.first_rejects.push_back({frame.position, reason});
-  if (state_.has_written_reject(frame.position)) return false;
-  OutputBatch& rejects = work.routed.rejects;
-  Bytes& out = rejects.open_line();
-  out.append(line_start_);
-  append_integer(out, frame.position.value);
-  if (is_used) out.append(R"(,"used":true)");
-  out.append(R"(,"reason":)");
-  append_json_string(out, reason);
-  out.append(R"(,"raw":)");
-  const std::size_t raw_begin = rejects.open_size();
-  append_json_string(out, frame.envelope.size != 0 ? debezium::without_meanings(records.bytes[frame.envelope])
-                                                   : records.text(row));
-  const Span raw = Span::between(raw_begin, rejects.open_size());
-  out.append("}\n");
-  rejects.finish_record({.payload = raw});
-  return false;
-}
-
-void SourcePartition::report_late(std::size_t row, Work& work) {
-  const SourceBatch& batch = work.batch;
-  const Stamp stamp = batch.stamp(row);
-  RecordCounts& counts = work.counts();
-  ++counts.late;
-  const EventTime greatest =
-      batch.flags[row].has_slice
-          ? std::max(state_.greatest_by_slice.of(batch.slice(row)), work.progress.seen.of(batch.slice(row)))
-          : state_.greatest;
-  counts.greatest_disorder = std::max(counts.greatest_disorder, greatest - stamp.time);
-  if (stamp.position <= state_.late_through || topology_.plan.outputs.late.empty()) return;
-  Bytes& out = work.routed.late.open_line();
-  out.append(line_start_);
-  append_integer(out, stamp.position.value);
-  out.append(R"(,"time":")");
-  out.commit(write_time(out.room(max_time_length), stamp.time));
-  out.append(R"(","watermark":")");
-  out.commit(write_time(out.room(max_time_length), stamp.visible));
-  out.append(R"(","event":)");
-  out.append(batch.records.text(row));
-  out.append("}\n");
-  work.routed.late.finish_record({.time = stamp.time});
-}
-
-bool SourcePartition::is_wanted(const TriggerState& trigger, std::size_t row, const Placement& placement,
-                                Work& work) {
-  const EventTime time = work.batch.times[row];
-  const GateOptions& options = topology_.options;
-  if (!placement.is_new || time < options.from || time >= options.to) return false;
-  const Position position = work.batch.positions[row];
-  if (time < trigger.plan.start || position <= trigger.started_after ||
-      (options.is_live && position <= history_end))
-    return false;
-  if (trigger.repeat != DedupMemory::Repeat::none) {
-    ++work.counts().duplicates;
-    counters_.duplicates.add(trigger.maker->trigger(), 1);
-    return false;
-  }
-  return trigger.released == nullptr || !std::ranges::binary_search(*trigger.released, position);
-}
-
-bool SourcePartition::fire(TriggerState& trigger, std::size_t row, const Placement& placement, Work& work) {
-  const SourceBatch& batch = work.batch;
-  const Position position = batch.positions[row];
-  const bool has_output = is_wanted(trigger, row, placement, work);
-  const bool feeds = trigger.feeds && trigger.repeat == DedupMemory::Repeat::none &&
-                     (placement.is_new || source_.from || position > trigger.fed_through);
-  if (!has_output && !feeds) return false;
-  add_fired(trigger, batch, row, batch.times[row] < placement.greatest - trigger.plan.expire_after);
-  if (!has_output) trigger.silent.push_back(position);
-  if (feeds)
-    work.routed.firings.push_back(
-        {trigger.maker->trigger(), position, std::string(batch.slice(row)), placement});
-  return has_output;
-}
-
-[[gnu::always_inline]] inline void SourcePartition::add_fired(TriggerState& trigger, const SourceBatch& batch,
-                                                              std::size_t row, bool is_expired) {
-  const GateOptions& options = topology_.options;
-  // In a cluster, a trigger is held by the task that read it.
-  auto& fired =
-      trigger.fired[options.task ? *options.task
-                                 : shard_of(trigger.maker->key_hash(batch, row, spare_), options.shards)];
-  if (fired.empty()) fired.reserve(batch.size() * 9 / 8 / options.shards);
-  fired.push_back({static_cast<std::uint32_t>(row), is_expired, late_until_});
-}
-
-/// What an earlier run has read may have matched, so only a run that reads it all can tell of no match.
-void SourcePartition::note_matched_filters(RecordCounts& counts) const {
-  for (const RowMaker& maker : schema_.row_makers()) {
-    const std::vector<std::size_t>& features = topology_.row_sets[maker.row_set()].features;
-    if (is_resumed_ || matched_row_sets_[maker.row_set()])
-      counts.matched_filters.insert(features.begin(), features.end());
-  }
-  for (const TriggerState& trigger : triggers_) {
-    if (is_resumed_ || trigger.has_matched)
-      counts.matched_filters.insert(topology_.plan.features.size() + trigger.maker->trigger());
-  }
-}
-
-void SourcePartition::report_progress(Work& work) {
-  ChunkReceipt& receipt = *work.context.receipt;
-  work.progress.position = state_.position;
-  work.progress.watermarks.advance_all(state_.watermarks.common());
-  state_.greatest_by_slice.advance(work.progress.seen);
-  if (unannounced_ || source_.slice.empty()) work.progress.seen = state_.seen(source_.slice.empty());
-  if (std::exchange(unannounced_, false)) work.progress.watermarks = state_.watermarks;
-  LogExtent& extent = work.progress.extent;
-  extent.gap = state_.gap;
-  extent.complete_from = state_.complete_from;
-  extent.greatest = std::max(state_.greatest, state_.watermarks.leading());
-  receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
-  // Only the triggers of a history read at its times, and they come in any order.
-  const bool decides_history =
-      partition_ == 0 && state_.position < history_end &&
-      (!topology_.options.is_live || std::ranges::any_of(triggers_, &TriggerState::feeds));
-  receipt.greatest = decides_history ? state_.greatest : std::max(state_.greatest, source_.history.until);
-  const auto is_decided_again = [&](const TriggerState& trigger) {
-    return trigger.fed_through < settled_before_;
-  };
-  if (state_.position < settled_before_ && std::ranges::any_of(triggers_, is_decided_again))
-    receipt.redecided_until = state_.greatest_read;
-  receipt.has_records = work.batch.size() > 0;
-  receipt.has_used_records = state_.has_used_records;
 }
 
 void SourcePartition::route(Work& work) {
@@ -592,18 +375,7 @@ void SourcePartition::route(Work& work) {
       made.credit = receipt;
     }
   }
-  for (TriggerState& trigger : triggers_) {
-    for (std::size_t shard = 0; shard < trigger.fired.size(); ++shard) {
-      if (trigger.fired[shard].empty()) continue;
-      TriggerBatch made = trigger.maker->make(batch, std::exchange(trigger.fired[shard], {}));
-      made.read_at = work.context.read_at;
-      made.paused = work.context.paused;
-      made.credit = receipt;
-      if (!trigger.silent.empty()) mark_silent(made, trigger.silent);
-      work.routed.triggers.push_back({shard, std::move(made)});
-    }
-    trigger.silent.clear();
-  }
+  route_triggers(work);
 }
 
 void SourcePartition::save(Snapshot& snapshot) {

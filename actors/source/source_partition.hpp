@@ -140,11 +140,11 @@ class SourcePartition {
   /// Returns false, with `fault_` set, if the record cannot be used.
   bool check_limits_and_ids(const SourceBatch& batch, std::size_t row);
   bool use(std::size_t row, EventTime watermark, Work& work);
-  [[gnu::cold]] bool reject(std::size_t row, const std::string& reason, Work& work, bool is_used = false);
-  [[gnu::cold]] std::string find_row_flaw(const SourceBatch& batch, std::size_t row) const;
   void note_extent(const Frame& frame, EventTime time, Work& work);
   void advance(std::size_t row, EventTime watermark, Work& work);
-  void report_late(std::size_t row, Work& work);
+  void route(Work& work);
+
+  // source_partition_triggers.cpp has these.
   /// Whether a trigger's `dedup` finds that the record was sent again.
   bool is_resent(const SourceBatch& batch, std::size_t row, bool is_new);
   /// Returns whether the record is decided as that trigger.
@@ -153,13 +153,18 @@ class SourcePartition {
   bool is_wanted(const TriggerState& trigger, std::size_t row, const Placement& placement, Work& work);
   /// Fires the triggers of a record that is used, and reports its flaws. Returns false if it has any.
   bool fire_all(std::size_t row, const Placement& placement, Work& work);
-  /// Notes the firings of a run of ordinary records. `greatest` is the greatest time before them.
-  void note_firings(const TriggerState& trigger, std::size_t begin, std::size_t end, EventTime greatest,
-                    Work& work) const;
+  /// Fires those of a run of ordinary records. Call it before the greatest time includes them.
+  void fire_ordinary(std::size_t begin, std::size_t end, Work& work);
+  void note_firings(const TriggerState& trigger, std::size_t begin, std::size_t end, Work& work) const;
   void add_fired(TriggerState& trigger, const SourceBatch& batch, std::size_t row, bool is_expired);
+  void route_triggers(Work& work);
+
+  // source_partition_reports.cpp has these.
+  [[gnu::cold]] bool reject(std::size_t row, const std::string& reason, Work& work, bool is_used = false);
+  [[gnu::cold]] std::string find_row_flaw(const SourceBatch& batch, std::size_t row) const;
+  void report_late(std::size_t row, Work& work);
   void note_matched_filters(RecordCounts& counts) const;
   void report_progress(Work& work);
-  void route(Work& work);
 
   const Topology& topology_;
   const SourceSchema& schema_;

@@ -153,6 +153,8 @@ class Router {
   void hold(Ledger::Entry entry, ArrivalTime now);
   /// Decisions are written together, so a trigger is only noted until the next `write_decisions`.
   void decide(Ledger::Entry entry, ArrivalTime now);
+
+  // router_decisions.cpp has these.
   void write_decisions(ArrivalTime now);
   /// Returns how many of the decisions it has written.
   std::size_t encode(const DecisionBatch& decisions, OutputBatch& out);

@@ -1,10 +1,6 @@
 #include "runtime/feed/feeder.hpp"
 
-#include <fmt/core.h>
-
-#include "base/failure.hpp"
 #include "base/log.hpp"
-#include "formats/unmatched_filters.hpp"
 #include "plan/derived_sources.hpp"
 #include "runtime/feed/history_reader.hpp"
 
@@ -172,110 +168,6 @@ bool Feeder::add_new_partitions(std::size_t source, std::vector<std::unique_ptr<
   return true;
 }
 
-void Feeder::drain() {
-  gate_.drain();
-  collect();
-}
-
-void Feeder::enforce_hard_limit() {
-  const Plan& plan = topology_.plan;
-  const std::size_t limit = plan.limits.held_triggers_hard;
-  if (status_.held < limit) return;
-  drain();
-  // What a task waits for, another task may yet read.
-  if (status_.held < limit || topology_.options.task) return;
-  // Unless the clock is virtual, pausing helps as long as a deadline or another source can release some.
-  if (options_.paced && (status_.next_deadline != ArrivalTime::max() || !pacer_.stuck_need())) return;
-  const Need& need = topology_.needs[pacer_.most_open_need()];
-  throw Failure(fmt::format(
-      "{} triggers are held, and `limits.held_triggers_hard` is {}: most wait for the need `{}` of `{}`. "
-      "Make the watermark of `{}` move (`out_of_order`, or watermark records), shorten the `timeout`, or "
-      "raise the limit.",
-      status_.held, limit, need.plan->name, plan.triggers[need.trigger].name,
-      plan.sources[need.source].name));
-}
-
-void Feeder::collect() {
-  shared_status_.throw_if_failed();
-  shared_status_.take_receipts(receipts_);
-  for (std::unique_ptr<ChunkReceipt>& receipt : receipts_) {
-    // A receipt comes back empty only from an actor that has failed.
-    if (!receipt->progress) shared_status_.throw_if_failed();
-    ensure(receipt->progress != nullptr, "a chunk was lost");
-    InputPartition& partition = *by_source_[receipt->source][receipt->partition];
-    const std::size_t index = receipt->sequence - partition.first_in_flight;
-    // A source that is made from a trigger issues its own receipts.
-    if (index >= partition.in_flight.size()) partition.in_flight.resize(index + 1);
-    InputPartition::InFlight& sent = partition.in_flight[index];
-    sent.receipt = std::move(receipt);
-    for (; !partition.in_flight.empty() && partition.in_flight.front().receipt; ++partition.first_in_flight) {
-      apply_receipt(partition, partition.in_flight.front());
-      partition.in_flight.pop_front();
-    }
-    pacer_.note(partition);
-    resting_[partition.source].note_receipts(partition);
-  }
-  // The status is read last, since it must cover the triggers of every receipt counted.
-  shared_status_.read_status(status_);
-  pacer_.update(status_);
-  if (!options_.paced) return;
-  shared_status_.wake_on_release(pacer_.is_at_limit());
-  if (!pacer_.is_at_limit()) return;
-  // Triggers may have been released just before the shared status was told to wake this thread for that.
-  shared_status_.read_status(status_);
-  pacer_.update(status_);
-}
-
-void Feeder::apply_receipt(InputPartition& partition, const InputPartition::InFlight& sent) {
-  const ChunkReceipt& receipt = *sent.receipt;
-  const EventTime before = pacer_.merge_time(partition);
-  partition.greatest = receipt.greatest;
-  partition.redecided_until = receipt.redecided_until;
-  if (!partition.reader && receipt.has_records) ++chunks_delivered_;
-  partition.watermark = std::max(partition.watermark, receipt.progress->watermarks.leading());
-  const bool was_done = std::exchange(partition.done, receipt.progress->reader.ended);
-  if (sent.bytes > 0) {
-    --chunks_in_flight_;
-    partition.bytes_in_flight -= sent.bytes;
-    // Messages that hold no record, such as a connector's heartbeats, do not keep a partition from being
-    // idle.
-    if (receipt.has_records) partition.last_decoded_at = sent.read_at;
-    if (partition.bytes_in_flight == 0) partition.last_record_at = partition.last_decoded_at;
-    const EventTime after = pacer_.merge_time(partition);
-    partition.measured = before.finite() || !after.finite();
-    partition.time_per_byte =
-        before.finite() ? static_cast<double>((after - before).count()) / static_cast<double>(sent.bytes) : 0;
-  }
-  SourceTotals& totals = sources_[partition.source];
-  totals.progress.advance(*receipt.progress);
-  totals.has_used_records |= receipt.has_used_records;
-  if (receipt.counts.rejected > 0) report_rejects(partition, receipt);
-  totals.counts += receipt.counts;
-  partition.broken_promises += receipt.broken_promises;
-  broken_promises_ += receipt.broken_promises;
-  // A task sees only some of the partitions.
-  if (partition.done && !was_done && !topology_.options.task && totals.progress.ended())
-    warn_of(unmatched_filters(topology_.plan, partition.source, totals.counts));
-}
-
-void Feeder::report_rejects(const InputPartition& partition, const ChunkReceipt& receipt) {
-  const std::string& source = topology_.plan.sources[partition.source].name;
-  std::uint64_t seen = sources_[partition.source].counts.rejected;
-  const std::uint64_t total = seen + receipt.counts.rejected;
-  // After the first few, only each further power of ten is worth a line.
-  if (std::to_string(total).size() > std::to_string(seen).size() && seen >= ChunkReceipt::max_rejects) {
-    log_warning("`{}` has had {} records rejected so far", source, total);
-  }
-  const PartitionReader& reader =
-      *by_source_[root_source(topology_.plan, partition.source)][partition.number]->reader;
-  for (const Reject& reject : receipt.first_rejects) {
-    const std::string message =
-        fmt::format("{}: rejected from `{}`: {}", reader.locate(reject.position), source, reject.reason);
-    if (topology_.options.strict) throw Failure(message + " (--strict)");
-    if (seen++ < ChunkReceipt::max_rejects) log_warning("{}", message);
-  }
-}
-
 bool Feeder::has_credit() const {
   return chunks_in_flight_ < options_.chunks_in_flight && !shared_status_.sink_is_behind();
 }
@@ -291,35 +183,6 @@ void Feeder::apply_backpressure() {
     source.resumed_at = clock_.now();
     wants_samples_ = true;
   }
-}
-
-void Feeder::on_thread_stall() {
-  for (SourceTotals& source : sources_) source.resumed_at = clock_.now();
-  wants_samples_ = true;
-}
-
-bool Feeder::is_catching_up(const InputPartition& partition) const {
-  if (partition.done || partition.paused || partition.state.unreachable) return false;
-  // At the hard limit, only timeouts can make room to read on.
-  if (pacer_.has_triggers(partition.source) && status_.held >= topology_.plan.limits.held_triggers_hard)
-    return false;
-  const SourceTotals& source = sources_[partition.source];
-  // The receipts decide this, since rows that are still in flight have answered nobody yet.
-  return partition.throttled ||
-         source.progress.partitions()[partition.number].reader.read_through < source.resumed_at;
-}
-
-std::set<std::size_t> Feeder::postponed_triggers() const {
-  std::set<std::size_t> triggers;
-  for (const Need& need : topology_.needs) {
-    const auto lags = [&](const InputPartition* partition) {
-      return partition != nullptr && is_catching_up(*partition);
-    };
-    for (const std::size_t input : pacer_.inputs_of(need.source)) {
-      if (std::ranges::any_of(by_source_[input], lags)) triggers.insert(need.trigger);
-    }
-  }
-  return triggers;
 }
 
 void Feeder::read(InputPartition& partition) {
@@ -352,17 +215,6 @@ void Feeder::read(InputPartition& partition) {
   partition.state.idle = false;
   wants_samples_ |= pacer_.has_triggers(partition.source);
   round_.emplace_back(&partition, std::move(chunk));
-}
-
-void Feeder::track_fetches(InputPartition& partition) const {
-  constexpr Duration longest_fetch = std::chrono::milliseconds{500};
-  const ArrivalTime now = clock_.now();
-  if (!partition.is_exhausted || !partition.awaited_until.finite())
-    partition.awaited_until = now + longest_fetch;
-  // The last position may be that of a transaction's marker.
-  const std::optional<Position> last = partition.reader->last_position();
-  partition.is_awaited =
-      now < partition.awaited_until && last && last->value - 1 > partition.last_read.shown();
 }
 
 void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {
@@ -414,82 +266,6 @@ void Feeder::read_paced() {
   }
   for (InputPartition* partition = nullptr; has_credit() && (partition = pacer_.next()) != nullptr;)
     read(*partition);
-}
-
-void Feeder::track_live(ArrivalTime now) {
-  const bool take_samples = wants_samples_;
-  for (RestingPartitions& resting : resting_) {
-    if (take_samples) resting.poll_for_samples(now);
-  }
-  wants_samples_ = false;
-  for (InputPartition* const one : awake()) {
-    InputPartition& partition = *one;
-    if (options_.paced && partition.is_exhausted) track_quiet(partition, now);
-    if (pacer_.has_features(partition.source)) {
-      if (has_backlogs_) track_backlog(partition, now, take_samples);
-      track_idleness(partition, now);
-    }
-    if (may_rest(partition)) resting_[partition.source].rest_if_quiet(partition, now);
-  }
-  if (now < resting_tracked_at_ + std::chrono::minutes{1}) return;
-  resting_tracked_at_ = now;
-  for (InputPartition& partition : partitions_) {
-    if (partition.is_resting) track_quiet(partition, now);
-  }
-}
-
-bool Feeder::may_rest(const InputPartition& partition) const {
-  // Looking at a few costs less than waking them does.
-  constexpr std::size_t few_to_look_at = 16;
-  if (partition_count(partition.source) <= few_to_look_at || !partition.is_exhausted) return false;
-  const SourcePlan& source = topology_.plan.sources[partition.source];
-  const bool is_settled =
-      !pacer_.has_features(partition.source) ||
-      (partition.samples.empty() && (partition.state.idle || source.idle_after == forever));
-  // A promise is made for each partition, and a source that is made from triggers asks about each.
-  return is_settled && has_backlogs_ && !partition.waking_delivery && !source.max_delay &&
-         !topology_.options.task && derived_.empty();
-}
-
-void Feeder::track_backlog(InputPartition& partition, ArrivalTime now, bool take_sample) {
-  const bool unreachable = !partition.reader->is_reachable();
-  if (std::exchange(partition.state.unreachable, unreachable) != unreachable) mark_changed(partition);
-  if (take_sample) {
-    // Dropping a sample only makes its triggers wait for the next.
-    constexpr std::size_t most_samples = 4096;
-    const std::uint64_t available = partition.reader->available();
-    const bool supersedes = !partition.samples.empty() && partition.samples.back().available == available;
-    if (supersedes || partition.samples.size() == most_samples) partition.samples.pop_back();
-    partition.samples.push_back({now, available});
-  }
-  if (resting_[partition.source].is_waking()) return;
-  for (; !partition.samples.empty() && partition.samples.front().available <= partition.reader->consumed();
-       partition.samples.pop_front()) {
-    partition.state.read_through = partition.samples.front().at;
-    mark_changed(partition);
-  }
-}
-
-void Feeder::track_quiet(InputPartition& partition, ArrivalTime now) {
-  constexpr Duration long_quiet = std::chrono::hours{1};
-  if (!pacer_.has_triggers(partition.source) || now <= partition.last_record_at + long_quiet ||
-      !partition.reader->is_drained(true))
-    return;
-  EventTime newest;
-  for (const SourceTotals& source : sources_) newest = std::max(newest, source.progress.extent().greatest);
-  const EventTime assumed = std::min(newest, EventTime{date().nanos}) - long_quiet;
-  const bool was_assumed = std::exchange(partition.assumed_greatest, assumed).finite();
-  pacer_.note(partition);
-  if (was_assumed || !assumed.finite()) return;
-  log_info("{} has had no trigger for an hour, so it no longer keeps history from being pruned",
-           partition.reader->name());
-}
-
-void Feeder::track_idleness(InputPartition& partition, ArrivalTime now) {
-  if (now < partition.last_record_at + topology_.plan.sources[partition.source].idle_after) return;
-  // A partition that was not read in this round may be paused, not quiet.
-  const bool idle = !partition.paused && partition.reader->is_drained(partition.is_exhausted);
-  if (std::exchange(partition.state.idle, idle) != idle) mark_changed(partition);
 }
 
 void Feeder::deliver_progress() {
@@ -553,23 +329,6 @@ void Feeder::deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
   if (promised.finite() && on_promise) on_promise(partition, {partition.last_read, promised});
   gate_.deliver({std::move(chunk),
                  {partition.delivered_state, now, date(), horizons, std::move(receipt), promised, paused_}});
-}
-
-ArrivalTime Feeder::next_idle() const {
-  ArrivalTime next = ArrivalTime::max();
-  if (topology_.options.backfill || std::ranges::all_of(topology_.plan.sources, [](const SourcePlan& source) {
-        return source.idle_after == forever;
-      }))
-    return next;
-  const ArrivalTime now = clock_.now();
-  for (const InputPartition* const one : awake()) {
-    const InputPartition& partition = *one;
-    if (partition.state.idle || !pacer_.has_features(partition.source)) continue;
-    const ArrivalTime idle_at =
-        partition.last_record_at + topology_.plan.sources[partition.source].idle_after;
-    if (idle_at > now) next = std::min(next, idle_at);
-  }
-  return next;
 }
 
 }  // namespace tidegate
