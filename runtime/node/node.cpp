@@ -31,6 +31,8 @@ void Node::step() {
   feeder().enforce_hard_limit();
   poll_stores();
   parts_->monitor->step();
+  // Where this thread runs the actors, an alert's line has just been written, or has failed to be.
+  parts_->shared_status->throw_if_failed();
 }
 
 bool Node::has_too_much_unsaved() const {

@@ -9,7 +9,7 @@
 namespace tidegate {
 
 /// Random numbers by hashing a counter. The standard distributions differ between libraries, and a seed
-/// must mean the same everywhere.
+/// must mean the same everywhere. For that, draw at most once among a call's arguments.
 class Random {
  public:
   /// Streams of one seed are independent, so that one statement's draws do not shift another's.

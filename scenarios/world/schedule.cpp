@@ -23,7 +23,10 @@ class FaultTimes {
   }
 
   /// At or soon after a record, since little can go wrong while nothing happens.
-  ArrivalTime instant() { return arrivals_[random_.below(arrivals_.size())] + span(); }
+  ArrivalTime instant() {
+    const ArrivalTime arrival = arrivals_[random_.below(arrivals_.size())];
+    return arrival + span();
+  }
   /// From nothing to a good part of the run.
   Duration span() {
     const Duration most = length_ / random_.pick({4, 20, 100, 100'000});
@@ -78,8 +81,9 @@ void add_cluster_fault(ClusterScript& cluster, FaultTimes& moments, Random& rand
                                                    "cut",   "delay", "lose",  "repeat", "fail"};
   const std::size_t kind = random.below(verbs.size());
   ClusterStep step{.kind = static_cast<Kind>(kind), .at = moments.instant()};
+  step.end = step.at + moments.span();
   // Half of the faults outlast the group's session timeout.
-  step.end = step.at + moments.span() + (random.chance(0.5) ? cluster.session_timeout : Duration{0});
+  if (random.chance(0.5)) step.end = step.end + cluster.session_timeout;
   const std::size_t node = step.kind == Kind::start ? cluster.nodes : random.below(cluster.nodes);
   if (step.kind <= Kind::freeze) {
     step.node = node;

@@ -155,6 +155,19 @@ def test_complete_answers_under_random_faults_are_those_of_a_real_replay(gate, s
     assert {d["id"]: d["features"] for d in simulated} == {d["id"]: d["features"] for d in replayed}
 
 
+def test_an_alert_that_cannot_be_written_ends_the_process_at_once(gate):
+    gate.configure({"alerts.risk.max_lag": "5s", "outputs.alerts": "alerts.jsonl"})
+    script = (
+        "checkpoint every 1h\n"
+        "at 1s watermark risks\n"
+        "from 2s to 20s disk fails writes\n"
+        "at 30s watermark risks @2s\n"
+        "at 10s expect failures = 1\n"
+        "expect count alerts where state=open = 1\n"
+    )
+    sim(gate, script)
+
+
 def test_traffic_has_the_rate_keys_and_skew_that_were_asked_for(gate):
     script = (
         "partitions risks 2\n"
