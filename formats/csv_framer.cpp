@@ -30,10 +30,11 @@ class CsvFramer final : public LineFramer {
     input_ = &input;
     std::size_t at = 0;
     while (reach_line(input.view(), at, last)) {
-      if (!columns_ && !skip_to_header(input.view(), at, last)) break;
       if (columns_) take_plain_rows(input.view(), at, chunk);
       if (at == input.size()) break;
-      const std::size_t used = take_record(input.view().substr(at), last, chunk);
+      const std::string_view rest = input.view().substr(at);
+      const std::size_t used =
+          columns_ ? take_record(rest, last, chunk) : take_through_header(rest, last, chunk);
       if (used == 0) break;
       at += used;
     }
@@ -61,9 +62,10 @@ class CsvFramer final : public LineFramer {
     if (framing_.warn) framing_.warn(framing_.name + ": " + text);
   }
 
-  /// Returns false if more has to be seen first.
-  bool skip_to_header(std::string_view input, std::size_t& at, bool last) {
-    const std::string_view text = input.substr(at, framing_.record_bytes);
+  /// Returns the bytes used, or 0 if more has to be seen first. The lines above the header stay until it is
+  /// whole, since a search that began further on might find another.
+  std::size_t take_through_header(std::string_view input, bool last, Chunk& chunk) {
+    const std::string_view text = input.substr(0, framing_.record_bytes);
     const bool is_cut = text.size() == framing_.record_bytes;
     const auto header = find_csv_header(text, framing_.source, last || is_cut);
     const auto lines = std::ranges::count(text.substr(0, header.value_or(text.size())), '\n');
@@ -71,14 +73,14 @@ class CsvFramer final : public LineFramer {
       warn("no line so far names the column `" + framing_.source.time +
            "`, so none is taken for the header yet");
     }
-    if (!header) return false;
+    const std::size_t used = header ? take_record(input.substr(*header), last, chunk) : 0;
+    if (used == 0) return 0;
     state_.next += lines;
-    at += *header;
     if (text.substr(0, *header).find_first_not_of(" \t\r\n") != std::string_view::npos) {
       warn("the header is taken to be line " + std::to_string(lines + 1) +
            ", and the lines above it are skipped");
     }
-    return true;
+    return *header + used;
   }
 
   void learn_layout(std::string_view header) {
