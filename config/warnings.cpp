@@ -128,7 +128,7 @@ std::vector<std::string> pipeline_warnings(const Plan& plan) {
                       "rows while it is still read; remove `ttl`",
                       feature.name));
     }
-    if (source.changelog == Changelog::retract && source.primary_key.empty()) {
+    if (is_keyless_changelog(source)) {
       warnings.push_back(
           fmt::format("feature `{}` keeps each row until it is retracted, `ttl` or not, so its state grows "
                       "without bound if rows stay; give source `{}` a `primary_key`",

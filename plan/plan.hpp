@@ -150,6 +150,11 @@ struct SourcePlan {
   std::vector<DeclaredType> types;  ///< In the order written.
 };
 
+/// Whether a row is known only by its content, so that a retraction takes out one of the equal rows.
+inline bool is_keyless_changelog(const SourcePlan& source) {
+  return source.changelog == Changelog::retract && source.primary_key.empty();
+}
+
 /// One entry of a feature's `aggregates`.
 struct Aggregate {
   std::string name;

@@ -19,6 +19,13 @@ bool is_news(const Progress& update, const Progress& known) {
                      [&](const auto& slice) { return slice.second > known.watermarks.of(slice.first); });
 }
 
+bool has_complete_reads(const Topology& topology, const RowSet& rows) {
+  return std::ranges::any_of(topology.needs, [&](const Need& need) {
+    return (need.until == Until::complete || need.until == Until::either) &&
+           std::ranges::count(rows.features, need.plan->feature) > 0;
+  });
+}
+
 }  // namespace
 
 RowSetShard::RowSetShard(const Topology& topology, std::size_t row_set, std::size_t shard,
@@ -35,9 +42,13 @@ RowSetShard::RowSetShard(const Topology& topology, std::size_t row_set, std::siz
   const SourcePlan& source = topology.plan.sources[row_set_.source];
   if (source.changelog == Changelog::retract && !source.primary_key.empty())
     retractions_.emplace(row_set_.layout.sliced);
-  if (std::ranges::none_of(features_, &FeatureShard::has_own_reads)) return;
-  store_.keep_for_other_reads([this](std::string_view key) {
-    EventTime oldest = EventTime::max();
+  // Which of several equal rows a retraction takes out is settled only behind the watermark.
+  const bool follows_watermark = is_keyless_changelog(source) && has_complete_reads(topology, row_set_);
+  if (!follows_watermark && std::ranges::none_of(features_, &FeatureShard::has_own_reads)) return;
+  store_.keep_for_other_reads([this, follows_watermark](std::string_view key) {
+    EventTime oldest = follows_watermark
+                           ? progress_.watermark(slice_of(key, row_set_.layout.sliced)) - Duration{1}
+                           : EventTime::max();
     for (const FeatureShard& feature : features_) oldest = std::min(oldest, feature.oldest_read(key));
     return oldest;
   });

@@ -47,6 +47,8 @@ void SliceView::finish_adding() {
   }
   // The new rows pay for the pass.
   if (2 * unswept_rows_ <= rows || horizon_ == EventTime::min()) return;
+  // Equal rows may be paired off only behind a watermark, and a view has none.
+  if (is_keyless_changelog(live_->plan.sources[row_set_->source])) return;
   unswept_rows_ = 0;
   for (const auto& shard : shards_) shard->prune({oldest_});
 }

@@ -105,7 +105,7 @@ void TableCursor::update_copies(const TableRow& row, const Stamp& stamp) {
     if (const auto found = left.find(stamp); found != left.end()) drop(found);
   } else if (stamp.op != Op::put) {
     removals.insert(stamp);
-  } else if (!cancelled.empty() && !VersionOrder::logged_before(*cancelled.rbegin(), stamp)) {
+  } else if (!cancelled.empty() && !VersionOrder::visible_before(*cancelled.rbegin(), stamp)) {
     cancelled.insert(stamp);
   } else {
     keep(stamp);

@@ -47,20 +47,20 @@ class TableCursor {
   void note_cancelled(const TableRow& row, std::size_t pairs);
 
  private:
-  struct LoggedBefore {
+  struct VisibleBefore {
     bool operator()(const Stamp& left, const Stamp& right) const {
-      return VersionOrder::logged_before(left, right);
+      return VersionOrder::visible_before(left, right);
     }
   };
   struct Counted {
     Stamp stamp;
     std::uint64_t tag = 0;
   };
-  /// What the view sees of equal rows without a primary key. Each removal cancels the oldest addition.
+  /// What the view sees of equal rows without a primary key. Each removal cancels the first addition.
   struct Copies {
-    absl::btree_set<Stamp, LoggedBefore> removals;
-    absl::btree_set<Stamp, LoggedBefore> cancelled;
-    absl::btree_map<Stamp, std::uint64_t, LoggedBefore> left;  ///< With its tag, or 0 if it is not admitted.
+    absl::btree_set<Stamp, VisibleBefore> removals;
+    absl::btree_set<Stamp, VisibleBefore> cancelled;
+    absl::btree_map<Stamp, std::uint64_t, VisibleBefore> left;  ///< With its tag, or 0 if it is not admitted.
   };
 
   void set_view(const TableView& table);

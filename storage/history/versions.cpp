@@ -11,6 +11,12 @@ bool VersionOrder::logged_before(const Stamp& left, const Stamp& right) {
   return std::tie(left.partition, left.position) < std::tie(right.partition, right.position);
 }
 
+bool VersionOrder::visible_before(const Stamp& left, const Stamp& right) {
+  const EventTime left_from = std::max(left.time, left.visible);
+  const EventTime right_from = std::max(right.time, right.visible);
+  return left_from != right_from ? left_from < right_from : logged_before(left, right);
+}
+
 bool VersionOrder::newer(const Stamp& left, const Stamp& right) const {
   if (!has_revision || !tied(left, right)) return logged_before(right, left);
   const bool left_deletes = left.op == Op::erase;
@@ -96,25 +102,41 @@ std::size_t Versions::prune(const View& horizon) {
   return needless;
 }
 
-std::size_t Versions::cancel_pairs(const View& horizon) {
-  std::size_t additions = 0;
+Versions::Copies Versions::copies_in(const View& view) const {
+  Copies copies;
   std::size_t removals = 0;
   for (const Version& version : versions_) {
-    if (horizon.sees(version.stamp)) ++(version.stamp.op == Op::put ? additions : removals);
+    if (!view.sees(version.stamp)) continue;
+    if (version.stamp.op == Op::put) {
+      copies.additions.push_back(&version);
+    } else {
+      ++removals;
+    }
   }
-  const std::size_t pairs = std::min(additions, removals);
-  additions = removals = pairs;
+  copies.pairs = std::min(copies.additions.size(), removals);
+  if (!std::ranges::is_sorted(copies.additions, VersionOrder::visible_before, &Version::stamp))
+    std::ranges::sort(copies.additions, VersionOrder::visible_before, &Version::stamp);
+  return copies;
+}
+
+std::size_t Versions::cancel_pairs(const View& horizon) {
+  const Copies copies = copies_in(horizon);
+  if (copies.pairs == 0) return 0;
+  const Stamp last_cancelled = copies.additions[copies.pairs - 1]->stamp;
+  std::size_t removals = copies.pairs;
   std::size_t kept = 0;
   for (Version& version : versions_) {
-    std::size_t& left = version.stamp.op == Op::put ? additions : removals;
-    if (left > 0 && horizon.sees(version.stamp)) {
-      --left;
-    } else {
+    const Stamp& stamp = version.stamp;
+    const bool is_paired =
+        stamp.op == Op::put ? !VersionOrder::visible_before(last_cancelled, stamp) : removals > 0;
+    if (!is_paired || !horizon.sees(stamp)) {
       std::swap(versions_[kept++], version);
+    } else if (stamp.op != Op::put) {
+      --removals;
     }
   }
   versions_.erase(versions_.begin() + kept, versions_.end());
-  return 2 * pairs;
+  return 2 * copies.pairs;
 }
 
 }  // namespace tidegate

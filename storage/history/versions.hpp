@@ -31,6 +31,9 @@ struct VersionOrder {
   }
   /// By time, revision and place in the log.
   static bool logged_before(const Stamp& left, const Stamp& right);
+  /// The same, but a late version counts from when it became visible. So nothing that is still to come goes
+  /// before a version that the watermark has passed.
+  static bool visible_before(const Stamp& left, const Stamp& right);
   bool newer(const Stamp& left, const Stamp& right) const;
 
   /// With a revision, the later of two tied versions is a redelivery. It is false for Debezium, whose log's
@@ -53,20 +56,15 @@ class Versions {
   /// Drops the versions that no view from `horizon` on can end at. Returns how many.
   std::size_t prune(const View& horizon);
 
-  /// For equal rows without a primary key: visits the additions that no removal cancels.
+  /// For equal rows without a primary key: visits the additions that no removal cancels. Each removal cancels
+  /// the first that is left, in `visible_before` order.
   template <class Visit>
   void for_each_standing(const View& view, Visit visit) const {
-    std::int64_t standing = 0;
-    for (const Version& version : versions_) {
-      if (view.sees(version.stamp)) standing += version.stamp.op == Op::put ? 1 : -1;
-    }
-    for (auto version = versions_.rbegin(); standing > 0; ++version) {
-      if (version->stamp.op != Op::put || !view.sees(version->stamp)) continue;
-      visit(*version);
-      --standing;
-    }
+    const Copies copies = copies_in(view);
+    for (std::size_t at = copies.pairs; at < copies.additions.size(); ++at) visit(*copies.additions[at]);
   }
-  /// For the same: drops additions and removals that cancel each other in every view from `horizon` on.
+  /// For the same: drops additions and removals that cancel each other in every view from `horizon` on. The
+  /// watermark must have passed the horizon, or an older addition may yet take the place of one of them.
   std::size_t cancel_pairs(const View& horizon);
 
   void shrink() {
@@ -74,6 +72,12 @@ class Versions {
   }
 
  private:
+  struct Copies {
+    absl::InlinedVector<const Version*, 8> additions;
+    std::size_t pairs = 0;  ///< So many of the first are cancelled.
+  };
+
+  Copies copies_in(const View& view) const;
   std::size_t count_up_to(EventTime time) const;
   bool is_retracted(std::size_t index, std::size_t tie_begin, std::size_t tie_end, const View& view) const;
 

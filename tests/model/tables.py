@@ -185,8 +185,9 @@ class Feature:
         return table
 
     def _bag(self, view):
-        """Each retraction takes out the oldest equal row, whichever of the two came first."""
-        rows = [record for record in sorted(view, key=lambda each: each.time) if record.op[0] == "+"]
+        """Each retraction takes out the equal row that was visible first, even if that came after it."""
+        in_order = sorted(view, key=lambda each: (each.visible_from, each.time))
+        rows = [record for record in in_order if record.op[0] == "+"]
         contents = [self._content(row) for row in rows]
         for content in (self._content(record) for record in view if record.op[0] == "-"):
             if content in contents:
