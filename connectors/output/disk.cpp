@@ -168,6 +168,7 @@ class RealFile final : public OutputFile {
   void write_out() const {
     if (direct_from_ == never) return;
     const std::scoped_lock lock(writing_);
+    if (write_behind_) write_behind_->wait();
     if (!direct_ || direct_->unwritten() == 0) return;
     direct_->flush();
     if (is_locked_) throw_unless_intact();
@@ -228,7 +229,7 @@ class RealFile final : public OutputFile {
   std::string name_;
   FileDescriptor file_;
   bool stored_;
-  std::optional<WriteBehind> write_behind_;
+  mutable std::optional<WriteBehind> write_behind_;
   std::uint64_t direct_from_ = never;
   mutable std::optional<DirectAppender> direct_;
   mutable std::mutex writing_;

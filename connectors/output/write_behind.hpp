@@ -15,6 +15,8 @@ class WriteBehind {
 
   /// Never waits: a busy disk must not hold up an actor's thread.
   void grown_to(std::uint64_t size);
+  /// Joins its thread, for a process that will end without destroying it.
+  void wait() { running_ = {}; }
 
  private:
   int file_;

@@ -1,6 +1,6 @@
 // Debian's CAF is not instrumented, so ThreadSanitizer sees none of its atomic operations. These stand before
 // a few of its functions, and state what those guarantee and no more: a message is handled after it was sent,
-// an actor handles one at a time, and it is destroyed after its last use.
+// an actor handles one at a time, and an actor or a message is destroyed after its last use.
 #include <dlfcn.h>
 
 // The library has to find these in the program.
@@ -8,6 +8,7 @@
 #include <caf/actor_control_block.hpp>
 #include <caf/blocking_actor.hpp>
 #include <caf/detail/behavior_impl.hpp>
+#include <caf/ref_counted.hpp>
 #include <caf/scheduled_actor.hpp>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -49,7 +50,16 @@ void blocking_actor::enqueue(mailbox_element_ptr ptr, execution_unit* eu) {
       "_ZN3caf14blocking_actor7enqueueESt10unique_ptrINS_15mailbox_elementENS_6detail8disposerEEPNS_"
       "14execution_unitE");
   __tsan_release(&ptr->content());
+  __tsan_release(this);
   own(this, std::move(ptr), eu);
+}
+
+bool blocking_actor::cleanup(error&& fail_state, execution_unit* host) {
+  static auto* const own = cafs_own<bool(blocking_actor*, error&&, execution_unit*)>(
+      "_ZN3caf14blocking_actor7cleanupEONS_5errorEPNS_14execution_unitE");
+  // It destroys the messages that were never handled.
+  __tsan_acquire(this);
+  return own(this, std::move(fail_state), host);
 }
 
 match_case::result detail::behavior_impl::invoke(detail::invoke_result_visitor& f, type_erased_tuple& xs) {
@@ -67,6 +77,14 @@ void intrusive_ptr_release(actor_control_block* x) {
     if (x->strong_refs.compare_exchange_weak(count, count - 1)) return;
   }
   own(x);
+}
+
+void ref_counted::deref() const noexcept {
+  static auto* const own = cafs_own<void(const ref_counted*)>("_ZNK3caf11ref_counted5derefEv");
+  for (std::size_t count = rc_; count > 1;) {
+    if (rc_.compare_exchange_weak(count, count - 1)) return;
+  }
+  own(this);
 }
 
 }  // namespace caf
