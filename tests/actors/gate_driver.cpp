@@ -8,6 +8,7 @@
 #include "base/failure.hpp"
 #include "base/time_text.hpp"
 #include "config/load.hpp"
+#include "runtime/monitor/request_rules.hpp"
 #include "runtime/node/node.hpp"
 #include "tests/actors/output_text.hpp"
 
@@ -15,11 +16,6 @@ namespace tidegate::testing {
 namespace {
 
 constexpr ArrivalTime clock_start{0};
-
-template <class Named>
-std::size_t index_of(const std::vector<Named>& parts, std::string_view name) {
-  return static_cast<std::size_t>(std::ranges::find(parts, name, &Named::name) - parts.begin());
-}
 
 std::string describe_need(const HeldNeed& need) {
   if (!need.answer_json.empty()) return describe_answer(need.answer_json);
@@ -86,7 +82,7 @@ void GateDriver::stop() {
 void GateDriver::add_partition(const std::string& source) {
   run();
   sources_.at(source).emplace_back();
-  node_->discover(index_of(plan_.sources, source));
+  node_->discover(index_by_name(source, plan_.sources, "source"));
 }
 
 void GateDriver::run() {
@@ -158,7 +154,8 @@ AdminResponse GateDriver::ask(AdminRequest request) {
 }
 
 std::string GateDriver::describe_horizon(std::string_view feature) const {
-  return "horizon " + describe_time(node_->feeder().horizons()[index_of(plan_.features, feature)]) + "\n";
+  const std::size_t number = index_by_name(feature, plan_.features, "feature");
+  return "horizon " + describe_time(node_->feeder().horizons()[number]) + "\n";
 }
 
 std::string GateDriver::describe_watermarks(const std::string& source) {
@@ -197,7 +194,7 @@ std::string GateDriver::describe_key_actors() {
     const AdminResponse response = ask({.kind = AdminRequest::Kind::inspect, .name = actor.name});
     const std::vector<Detail>& details = response.actors.at(0).details;
     text += fmt::format("{} holds {}\n", actor.name.substr(actor.kind.size() + 1),
-                        details.at(index_of(details, "held")).value);
+                        details[index_by_name("held", details, "detail")].value);
   }
   return text;
 }

@@ -28,21 +28,20 @@ class Need:
             texts = key_of(trigger.event, settings.get("slice", self.source.settings["slice"]))
             self.slice, self.key = (texts[0], self.key) if texts else (None, None)
 
-    def end_of_wait(self, deadline, end_of_sources, asked_at=None):
+    def end_of_wait(self, deadline, end_of_sources, asked_at):
         """The instant at which the need is answered, and its `wait`."""
-        read_at = self.trigger.arrival if asked_at is None else asked_at
         if self.expired or self.key is None:
-            return read_at, "none"
+            return asked_at, "none"
         if "arrival" not in self.source.settings:
-            return read_at, "complete"
-        if read_at > end_of_sources:
-            wait = self._met(read_at)
-            return read_at, "complete" if wait in (None, "idle") else wait
-        if not self._met(read_at) and self._lags(read_at):
-            return read_at, "lagging"
+            return asked_at, "complete"
+        if asked_at > end_of_sources:
+            wait = self._met(asked_at)
+            return asked_at, "complete" if wait in (None, "idle") else wait
+        if not self._met(asked_at) and self._lags(asked_at):
+            return asked_at, "lagging"
         last = min(deadline, end_of_sources)
-        for now in sorted(self.source.instants | {read_at}):
-            if read_at <= now <= last and (wait := self._met(now)):
+        for now in sorted(self.source.instants | {asked_at}):
+            if asked_at <= now <= last and (wait := self._met(now)):
                 return now, wait
         # The sources end after all else that happens at that instant.
         return (last, "timeout") if last == deadline else (last + 1, "complete")

@@ -4,6 +4,7 @@ from random import Random
 
 from .case import Case
 from .random_pipelines import (
+    is_bag,
     maybe,
     random_feature,
     random_files,
@@ -15,10 +16,6 @@ from .spelling import listed
 
 WINDOWS = [["1s", "5s"], ["20s", "2s", "1s"], ["2s"]]
 ENRICHED = {"rows": "count()", "total": "sum(weight)", "most": "max(weight)", "known": "count(seen_rows)"}
-
-
-def is_bag(source):
-    return "changelog" in source and "primary_key" not in source
 
 
 def wait_for_watermark(need):

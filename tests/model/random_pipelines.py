@@ -53,18 +53,21 @@ def random_source(rng, name, changelogs, recorded):
     return source
 
 
+def is_bag(source):
+    return "changelog" in source and "primary_key" not in source
+
+
 def random_feature(rng, name, source, changelogs):
     feature = {"source": name, "key": rng.choice(["k", "k", "k", ["k", "j"], "j"])}
     if source.get("primary_key", "item") != "item":
         feature |= maybe(rng, 0.5, key=[source["primary_key"]])
     feature |= maybe(rng, 0.3, where=FILTERS)
-    is_bag = "changelog" in source and "primary_key" not in source
     ttl = {"ttl": ["1s", "3s", "10s"]}
-    if not is_bag and rng.random() < 0.45:
+    if not is_bag(source) and rng.random() < 0.45:
         feature |= maybe(rng, 0.8, values=[["v"], ["n"], ["n", "x", "absent"], ["m.z", "s", "m"], []])
         return feature | maybe(rng, 0.3, **ttl)
     feature["aggregates"] = dict(rng.sample(list(AGGREGATES.items()), rng.choice([1, 3, 6, len(AGGREGATES)])))
-    if is_bag:
+    if is_bag(source):
         return feature
     window, tumble = {"window": ["1s", "2s", "5s", "20s"]}, {"tumble": ["1s", "2s", "3s", "7s"]}
     return feature | maybe(rng, 1, **rng.choice([{}, ttl, window, window] + [tumble] * 3 * changelogs))

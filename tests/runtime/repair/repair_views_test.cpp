@@ -1,11 +1,11 @@
 #include "runtime/repair/repair_views.hpp"
 
 #include <catch2/catch.hpp>
-#include <map>
 #include <set>
 
 #include "base/cells.hpp"
 #include "config/load.hpp"
+#include "tests/support/memory_state.hpp"
 
 namespace tidegate {
 namespace {
@@ -39,29 +39,19 @@ Keys keys_of(const PackedRows& rows) {
 }
 
 /// One slice's views, with a stand-in for the gate's live view and a state in memory.
-class ViewsFixture : public SavedState {
- public:
-  void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const override {
-    const auto found = streams_.find(stream);
-    if (found == streams_.end()) return;
-    for (const std::string& block : found->second) visit(block);
-  }
-
+struct ViewsFixture {
   /// Saves the views. Returns the writes, as `NAME=` for a replaced stream and `NAME+` for an appended one.
   std::string checkpoint(RepairViews& from) {
     Snapshot snapshot;
     from.save(snapshot);
+    state.apply(snapshot);
     std::string writes;
-    for (const StreamWrite& write : snapshot) {
-      std::vector<std::string>& blocks = streams_[write.stream];
-      if (write.replace) blocks.clear();
-      for (const Bytes& block : write.blocks) blocks.emplace_back(block.view());
+    for (const StreamWrite& write : snapshot)
       writes.append(writes.empty() ? "" : " ").append(write.stream).append(write.replace ? "=" : "+");
-    }
     return writes;
   }
   std::string checkpoint() { return checkpoint(views); }
-  bool has_blocks(const std::string& stream) { return !streams_[stream].empty(); }
+  bool has_blocks(const std::string& stream) const { return state.streams.contains(stream); }
 
   void stage(const Keys& keys, SliceExports exports = {}) {
     std::vector<SliceView> view;
@@ -79,9 +69,7 @@ class ViewsFixture : public SavedState {
   RepairViews views{scope, 0};
   PackedRows live = rows_of({"old"});
   const RepairRecord swapped{.report = {.state = RepairState::swapped}, .verified = {{.position = 7}}};
-
- private:
-  std::map<std::string, std::vector<std::string>> streams_;
+  testing::MemoryState state;
 };
 
 SliceExports one_export() {
@@ -99,7 +87,7 @@ TEST_CASE_METHOD(ViewsFixture, "a staging view is never saved") {
   views.add_to_standby(0, rows_of({"later"}), EventTime::min());
   CHECK(checkpoint() == "repair/1/risks= export/0/risks=");
   CHECK_FALSE(has_blocks("repair/1/risks"));
-  CHECK(SavedExports::read(*this, "risks", 0)->standby.exports.empty());
+  CHECK(SavedExports::read(state, "risks", 0)->standby.exports.empty());
   views.add_to_standby(0, rows_of({"latest"}), EventTime::min());
   CHECK(checkpoint().empty());
 }
@@ -116,7 +104,7 @@ TEST_CASE_METHOD(ViewsFixture, "a swap saves both views and the exports, and lat
   CHECK(checkpoint() == "repair/1/risks+");
 
   RepairViews restarted(scope, 0);
-  restarted.restore(swapped, *this, true);
+  restarted.restore(swapped, state, true);
   CHECK(keys_of(restarted.standby().at(0).save()) == Keys{"later", "old"});
   CHECK(keys_of(restarted.verified_rows()->at(0)) == Keys{"new"});
   CHECK(restarted.live_exports().exports.at(0).records->size() == 1);
@@ -134,7 +122,7 @@ TEST_CASE_METHOD(ViewsFixture, "the standby view is written again once the appen
   views.lend();
   views.take_back(views.copy_standby());
   CHECK(checkpoint() == "repair/1/risks=");
-  CHECK(read_view(*this, "repair/1/risks", scope).since.at(0).empty());
+  CHECK(read_view(state, "repair/1/risks", scope).since.at(0).empty());
 }
 
 TEST_CASE_METHOD(ViewsFixture,
@@ -149,7 +137,7 @@ TEST_CASE_METHOD(ViewsFixture,
   CHECK(views.verified_rows() == nullptr);
   checkpoint();
   CHECK_FALSE(has_blocks("repair/2/risks"));
-  CHECK(keys_of(read_view(*this, "repair/1/risks", scope).saved.at(0)) == Keys{"new"});
+  CHECK(keys_of(read_view(state, "repair/1/risks", scope).saved.at(0)) == Keys{"new"});
 }
 
 TEST_CASE_METHOD(ViewsFixture, "dropping the standby view empties its stream, and keeps the verified rows") {
@@ -168,7 +156,7 @@ TEST_CASE_METHOD(ViewsFixture, "a restart with other features keeps only the liv
   checkpoint();
 
   RepairViews restarted(scope, 0);
-  restarted.restore(swapped, *this, false);
+  restarted.restore(swapped, state, false);
   CHECK(restarted.standby().empty());
   CHECK(restarted.verified_rows() == nullptr);
   CHECK(restarted.live_exports().exports.size() == 1);
