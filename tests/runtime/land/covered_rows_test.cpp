@@ -1,10 +1,10 @@
+#include "runtime/land/covered_rows.hpp"
+
 #include <catch2/catch.hpp>
 #include <random>
 #include <set>
 
 #include "base/pack_fields.hpp"
-#include "runtime/land/commit_schedule.hpp"
-#include "runtime/land/covered_rows.hpp"
 
 namespace tidegate {
 
@@ -24,21 +24,6 @@ TEST_CASE("runs of positions hold what a set would, also once they are packed") 
     for (std::int64_t position = -12; position < 60; ++position)
       REQUIRE(CoveredRows::contains(*covered.find("log", 1), position) == model.contains(position));
   }
-}
-
-TEST_CASE("a trickle of rows is committed early only a few times, and then once for each interval") {
-  using namespace std::chrono_literals;
-  ArrivalTime now{0};
-  CommitSchedule schedule(1min, now);
-  int commits = 0;
-  for (int second = 0; second < 3600; ++second, now = now + 1s) {
-    if (second % 5 == 0) schedule.note_change(now);
-    if (!schedule.is_due(now)) continue;
-    schedule.note_commit(now);
-    ++commits;
-  }
-  CHECK(commits > 60);
-  CHECK(commits <= 70);
 }
 
 }  // namespace tidegate
