@@ -18,7 +18,7 @@ from confluent_kafka import Consumer, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions
 from kafka import SERVERS, START_MS, broker, reader, topic
-from measure import TIDEGATE, TIME_LIMIT_SECONDS
+from measure import TIDEGATE, TIME_LIMIT_SECONDS, cpu_seconds_of
 
 TASKS = 12
 SESSION_SECONDS = 10
@@ -151,10 +151,8 @@ def failover(arguments: argparse.Namespace, scratch: Path) -> list[Result]:
 
 
 def usage(node: dict[str, Any]) -> dict[str, float]:
-    process = Path(f"/proc/{node['pid']}")
-    user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
-    memory = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return node | {"cpu": (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), "memory": memory}
+    memory = int(Path(f"/proc/{node['pid']}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return node | {"cpu": cpu_seconds_of(node["pid"]), "memory": memory}
 
 
 def measure_share(scratch: Path, nodes: int, keys: int) -> list[float]:

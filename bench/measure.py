@@ -26,6 +26,12 @@ class Cost:
     peak_megabytes: float
 
 
+def cpu_seconds_of(pid: int) -> float:
+    """So far, to the clock tick."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 class Process:
     """A child that prints to `log`. Leaving the `with` block kills it if it still runs.
 
@@ -55,9 +61,7 @@ class Process:
             time.sleep(pause)
 
     def cpu_seconds(self) -> float:
-        """So far, to the clock tick."""
-        fields = Path(f"/proc/{self._child.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds_of(self._child.pid)
 
     def wait(self) -> Cost:
         _, status, usage = os.wait4(self._child.pid, 0)

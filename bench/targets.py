@@ -1,4 +1,4 @@
-"""The table of targets: every benchmark that has one, in turn."""
+"""The table of targets, and the commands that fill it when bench/run is given none."""
 
 import os
 import platform

@@ -14,7 +14,7 @@ struct KafkaNames {
   std::string transactional_id(std::size_t task) const { return producer_prefix + std::to_string(task); }
 
   std::string cluster;
-  std::string nodes_topic;  ///< Compacted. It holds the definition and the nodes' announcements.
+  std::string nodes_topic;  ///< Compacted. It holds the definition, applied pipelines and announcements.
   std::string tasks_topic;  ///< Always empty. The group assigns its partitions, one for each task.
   std::string inbox_topic;  ///< Shuffle batches, in a partition for each receiving task.
   /// Changes of state, in a partition for each task.

@@ -105,9 +105,8 @@ void MetadataTopic::refuse_duplicate_output(const Plan& plan) const {
   if (topic.empty() || topics_.hold_state()) return;
   throw Failure(fmt::format(
       "the cluster `{}` has no state, but the topic `{}` already holds output of this pipeline, which it "
-      "would "
-      "write again. If the name is mistyped, correct --cluster. If a single node wrote it, go on with that "
-      "node, or give the cluster output topics of its own. Pass {} to write it all again.",
+      "would write again. If the name is mistyped, correct --cluster. If a single node wrote it, go on with "
+      "that node, or give the cluster output topics of its own. Pass {} to write it all again.",
       names_.cluster, topic, state_loss_flag));
 }
 
@@ -182,8 +181,8 @@ void MetadataTopic::announce(const NodeAnnouncement& node) {
   write(std::string(node_prefix) + node.instance_id, node.write().view());
 }
 
-void MetadataTopic::unregister(const std::string& run) {
-  write(std::string(node_prefix) + run, {});
+void MetadataTopic::unregister(const std::string& instance_id) {
+  write(std::string(node_prefix) + instance_id, {});
 }
 
 void MetadataTopic::propose(const PipelineChange& change) {

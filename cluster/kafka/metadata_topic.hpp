@@ -10,8 +10,8 @@
 
 namespace tidegate::cluster {
 
-/// Reads and writes `NAME-nodes`, the compacted topic that holds a cluster's definition and its nodes'
-/// announcements. Only one thread may use it.
+/// Reads and writes `NAME-nodes`, the compacted topic that holds a cluster's definition, the changes of its
+/// pipeline, and its nodes' announcements. Only one thread may use it.
 class MetadataTopic {
  public:
   struct Options {
@@ -28,7 +28,7 @@ class MetadataTopic {
                 StopRequested stop_requested);
 
   const Definition& definition() const { return *definition_; }
-  /// In order.
+  /// In the order of their numbers.
   const std::vector<PipelineChange>& changes() const { return changes_; }
   const NodeRegistry& registry() const { return registry_; }
 
@@ -38,8 +38,8 @@ class MetadataTopic {
   /// `announce` and `unregister` do not wait for the brokers, and their records may be lost. `registry` shows
   /// what has arrived.
   void announce(const NodeAnnouncement& node);
-  void unregister(const std::string& run);
-  /// The same goes for this. `changes` shows whether it, or another with its number, has arrived.
+  void unregister(const std::string& instance_id);
+  /// The record may be lost too. `changes` shows whether it, or another with its number, has arrived.
   void propose(const PipelineChange& change);
   /// Waits up to a few seconds for the records to be sent.
   void flush();

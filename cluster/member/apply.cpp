@@ -57,7 +57,7 @@ class Application {
     check_same_logs(running_->plan, plan_);
     Manifest saved = joined_manifest(manifests());
     lost_starts_ = mark_lost_starts(plan_, saved);
-    // No task can refuse once the change is made.
+    // A task cannot refuse a change once it is made, so lost starts are judged here, for all of them.
     const auto can_rewind = [&](const std::string& cursor) {
       return std::ranges::none_of(lost_starts_, [&](const std::string& name) {
         return std::ranges::count(saved.sources.at(name).cursors, cursor) > 0;
@@ -77,7 +77,8 @@ class Application {
   }
 
  private:
-  /// Every task has to take every version, since its row sets follow from those that it had.
+  /// Throws unless every task runs the present version. None may skip one, since its row sets follow from
+  /// those that it had.
   std::vector<TaskManifest> manifests() const {
     AdminResponse response =
         inspector_.ask({.kind = AdminRequest::Kind::manifest, .name = request_.text}, 1min);

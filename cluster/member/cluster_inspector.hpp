@@ -43,17 +43,14 @@ class ClusterView {
                                               Duration timeout) = 0;
 };
 
-inline bool shows_counters(const AdminRequest& request) {
-  return request.kind == AdminRequest::Kind::status || request.kind == AdminRequest::Kind::top;
-}
-
 /// Submits the request to all inspectors at once. One that takes longer than `timeout` gives an `unavailable`
 /// response.
 std::vector<AdminResponse> ask_each(const std::vector<LiveInspector*>& inspectors,
                                     const AdminRequest& request, Duration timeout);
 
 /// The Inspector of a whole cluster. It sends each request to every task, merges the responses, and names the
-/// nodes that did not respond. Only `ready` is answered by this node alone. Any thread may use it.
+/// nodes that did not respond. `ready` is answered by this node alone, and a trial's reads go only to the
+/// tasks that have their keys. Any thread may use it.
 class ClusterInspector final : public Inspector {
  public:
   /// The cluster must outlive it.

@@ -19,6 +19,10 @@ std::shared_ptr<MemoryBudget> budget_of_node(const Plan& plan, const RunOptions&
   return make_budget(plan, request);
 }
 
+bool shows_counters(const AdminRequest& request) {
+  return request.kind == AdminRequest::Kind::status || request.kind == AdminRequest::Kind::top;
+}
+
 }  // namespace
 
 using namespace std::chrono_literals;
@@ -296,7 +300,7 @@ NodeResponse Member::respond(const NodeRequest& node_request, Duration timeout) 
   // A task that has moved has left a copy of its state behind.
   if (request.kind == AdminRequest::Kind::erase) has_erased_ = true;
   for (std::size_t index = 0; index < responses.size(); ++index) {
-    if (shows_counters(node_request.request) && responses[index].fault == AdminResponse::Fault::none)
+    if (shows_counters(request) && responses[index].fault == AdminResponse::Fault::none)
       runners_[node_request.tasks[index]].fill_counters(responses[index]);
   }
   return {own_status(), std::move(responses)};

@@ -4,7 +4,6 @@
 
 #include "base/log.hpp"
 #include "base/retry.hpp"
-#include "runtime/land/landing.hpp"
 #include "runtime/node/loop.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -136,10 +135,8 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
     task.gather(gathering, std::min(longest, checkpoint.left()),
                 [&](Duration length) { waker.await_wake(length); });
     longest -= clock.now() - began;
-    const bool reads_inbox =
-        !task.node().stores().has_full_queue() && !task.node().landing().has_backpressure();
     wait_for_work(task.node(), waker, std::min({longest, checkpoint.left(), task.next_step() - clock.now()}),
-                  reads_inbox ? log.descriptor() : -1);
+                  task.reads_inbox() ? log.descriptor() : -1);
   };
   take_turn_ = [&] {
     if (checkpoint.due()) task.checkpoint();

@@ -25,10 +25,10 @@ class CommitSchedule {
 
   bool is_awake() const { return commits_left_ > 0; }
 
-  /// Returns whether that has ended a silence, so that a commit is due at once.
+  /// Takes any task's activity. Returns whether it has ended a silence, so that a commit is due at once.
   bool hear(Activity activity) {
     if (activity == Activity::starting) sent_.clear();
-    // The first may not have the brokers' answer on the partitions' ends yet.
+    // One commit is not enough, since it may come before the brokers have reported the partitions' ends.
     constexpr int commits_after_work = 3;
     return activity != Activity::quiet && std::exchange(commits_left_, commits_after_work) == 0;
   }

@@ -24,7 +24,7 @@ constexpr std::uint64_t with_typed_rows = 2 * kinds;
 /// A section with this code has released answers, and no progress.
 constexpr std::uint64_t released_answers = 3 * kinds;
 
-/// A note for this table, which no table can be called, has the sender's Activity.
+/// A note with this name has the sender's Activity. No table can have the name.
 constexpr std::string_view activity_note = "$activity";
 
 /// The progress of a source that is made from a trigger has more to it.
@@ -74,7 +74,7 @@ class SentFeature {
   std::size_t number_;
 };
 
-/// A need goes by its names, which outlast a change of the pipeline.
+/// A need is sent as its trigger's name and its own, since those outlast a change of the pipeline.
 std::optional<RemoteMessage> read_released(const Topology& topology, std::optional<std::size_t> feature,
                                            Unpacker& in) {
   ReleasedAnswers released;

@@ -49,10 +49,10 @@ struct ShuffleBatch {
   std::vector<Note> notes;
 };
 
-/// Buffers rows and published changes for each other task until the next checkpoint.
+/// Buffers rows, published changes, released answers and notes for each task until the next checkpoint.
 class ShuffleWriter {
  public:
-  /// `wire` must outlive it.
+  /// `codec` must outlive it.
   explicit ShuffleWriter(const WireCodec& codec) : codec_(codec) {}
 
   /// Returns false if this kind of message does not travel in shuffle batches.

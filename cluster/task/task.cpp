@@ -204,7 +204,7 @@ struct Task::Impl final : RemoteTransport {
   void hand_to_actors(std::vector<RemoteMessage> arrived) const {
     if (arrived.empty()) return;
     const std::vector<EventTime> limits = node->feeder().horizons();
-    // The horizons that came with released answers let their history go, unless they are kept first.
+    // Released answers go first, or the horizons that came with them would let their history be pruned.
     std::ranges::stable_partition(arrived, [](const RemoteMessage& remote) {
       return std::holds_alternative<ReleasedAnswers>(remote.message);
     });
@@ -334,8 +334,7 @@ void Task::step() {
   Impl& impl = *impl_;
   const ArrivalTime now = impl.clock.now();
   std::vector<RemoteMessage> arrived;
-  // The other tasks' changes wait in the inbox while a store or a table has no room for them.
-  const bool has_room = !impl.node->stores().has_full_queue() && !impl.node->landing().has_backpressure();
+  const bool has_room = reads_inbox();
   const bool emptied_inbox = has_room && impl.read_inbox(arrived);
   if (!arrived.empty() || impl.commit_at <= now) impl.hold_back_history();
   impl.read_packets(arrived);
@@ -366,6 +365,10 @@ ArrivalTime Task::next_step() const {
 
 bool Task::is_silent() const {
   return !impl_->schedule.is_awake() && !impl_->had_work;
+}
+
+bool Task::reads_inbox() const {
+  return !impl_->node->stores().has_full_queue() && !impl_->node->landing().has_backpressure();
 }
 
 void Task::wake() {

@@ -40,6 +40,8 @@ class Task {
   ArrivalTime next_step() const;
   /// Whether nothing has happened in the cluster for so long that the task has stopped committing.
   bool is_silent() const;
+  /// False while a store or a table has no room, so that the other tasks' changes wait in the inbox.
+  bool reads_inbox() const;
   /// Wakes the driving thread. Any thread may call it.
   void wake();
   /// Call between steps. Has `sleep` let messages and records gather until the next `tick` of the clock, or

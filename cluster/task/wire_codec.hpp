@@ -28,8 +28,8 @@ class WireCodec {
   static void pack(Packer& out, const ValueChange& change);
   static ValueChange unpack_change(Unpacker& in);
 
-  /// Packs asks, watches, overdue needs, replies or a wake-up. Rows and changes go in shuffle batches
-  /// instead.
+  /// Packs asks, watches, overdue needs, replies or a wake-up. Rows, changes and released answers go in
+  /// shuffle batches instead.
   void pack(Packer& out, const RemoteMessage& remote) const;
   /// `sender` is the task that the message comes from.
   RemoteMessage unpack_message(Unpacker& in, std::size_t sender) const;
