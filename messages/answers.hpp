@@ -138,7 +138,7 @@ struct AnswerBatch {
     answer.values = bytes.append(from[answer.values]);
     answers.push_back(answer);
   }
-  /// Adds an answer whose values are valid JSON in its feature's shape. The empty text is none.
+  /// Adds an answer whose values are valid JSON in its feature's shape. With empty `json` it has no values.
   void add_json(Answer answer, const FeatureLayout& feature, std::string_view json);
 };
 

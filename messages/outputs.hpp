@@ -33,7 +33,6 @@ struct ValueChange {
 
 /// The changes of one shard of a published feature that `progress` has made final.
 struct ChangeBatch {
-  std::size_t shard = 0;
   std::vector<ValueChange> changes;
   std::shared_ptr<const Progress> progress;
   Credit credit;

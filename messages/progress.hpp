@@ -43,7 +43,7 @@ struct WeakRows {
 
   Wait wait{};       ///< The weakest.
   EventTime newest;  ///< Minus infinity if there are none.
-  /// The same for the waits that were given up, as `timeout` or `lagging`. Those two above leave them out.
+  /// The same for the waits that were given up, as `timeout` or `lagging`. `wait` and `newest` omit them.
   EventTime newest_unmet;
 };
 
@@ -86,8 +86,8 @@ class SourceProgress {
   const WeakRows& weak_rows() const { return weak_; }
   const std::vector<Progress>& partitions() const { return partitions_; }
 
-  /// Saves positions, watermarks and extents. The readers' states, `ended` included, hold for one run only
-  /// and are not saved.
+  /// Saves positions, watermarks, extents and weak rows. The readers' states, `ended` included, hold for one
+  /// run only and are not saved.
   void pack(Packer& out) const;
   static std::vector<Progress> unpack(Unpacker& in);
 

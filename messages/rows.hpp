@@ -51,8 +51,8 @@ struct RowView {
   std::string_view matches;   ///< A suffix for each `match` that it can satisfy.
 };
 
-/// The rows that one chunk has for one shard of one row set. Every shard gets a batch, even an
-/// empty one, since it carries the partition's progress.
+/// The rows that one chunk has for one shard of one row set. An empty batch is sent too, since it carries
+/// the partition's progress, unless that has nothing new to say.
 class RowBatch {
  public:
   std::size_t size() const { return entries_.size(); }

@@ -31,7 +31,7 @@ struct SourceBatch {
     bool states_watermark : 1 = false;  ///< It has a `$watermark`, and is not just a heartbeat.
     bool has_slice : 1 = false;
     bool can_trigger : 1 = true;
-    /// It states one. A delete's `before` does not count, since that may hold a filler.
+    /// It states a revision. A delete's `before` does not count, since that may hold a filler.
     bool has_revision : 1 = false;
     bool revision_in_row : 1 = false;  ///< That revision is a column, and not a field of the envelope.
     bool is_faulty : 1 = false;        ///< It has an entry in `faults`.

@@ -2,6 +2,12 @@
 
 namespace tidegate {
 
+std::string TriggerBatch::event_with_meanings(std::size_t row) const {
+  std::string text(event(row));
+  if (has_meanings(row)) text.append(1, '\0').append(bytes[meanings[row]]);
+  return text;
+}
+
 TriggerBatch TriggerBatch::take(SelectionView rows) const {
   TriggerBatch taken{trigger, partition, read_at};
   taken.paused = paused;

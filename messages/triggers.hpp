@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/buffer.hpp"
@@ -35,10 +36,18 @@ struct TriggerBatch {
   };
 
   Marks marks_of(std::size_t row) const { return marks.empty() ? Marks{} : marks[row]; }
+  /// Gives all rows marks if none has any yet.
+  Marks& marks_to_set(std::size_t row) {
+    if (marks.empty()) marks = {size(), {}};
+    return marks[row];
+  }
   std::size_t size() const { return times.size(); }
   std::string_view id(std::size_t row) const { return bytes[ids[row]]; }
   std::string_view key(std::size_t row) const { return bytes[keys[row]]; }
   std::string_view event(std::size_t row) const { return bytes[events[row]]; }
+  bool has_meanings(std::size_t row) const { return !meanings.empty() && meanings[row].size > 0; }
+  /// The event as a state holds it: if it has meanings, they follow behind a zero byte.
+  std::string event_with_meanings(std::size_t row) const;
   /// A batch of only these rows, without the credit.
   TriggerBatch take(SelectionView rows) const;
 

@@ -20,7 +20,7 @@ struct Watch {
   std::string name;             ///< Its key, and then its `match` suffix if it has one.
   std::uint32_t watcher = 0;    ///< The feature partition's handle for the trigger key to wake.
   std::uint32_t partition = 0;  ///< The trigger's partition.
-  Position own_position;        ///< See `Ask::own_position`.
+  Position own_position;        ///< See `AskBatch::own_positions`.
 
   std::string_view key() const { return std::string_view(name).substr(0, name.find(match_separator)); }
   std::string_view match() const { return std::string_view(name).substr(key().size()); }

@@ -17,8 +17,8 @@ struct NeedQuery {
   ArrivalTime read_at;
   std::string_view key;
   std::string_view match;
-  std::uint32_t partition = 0;  ///< The trigger's, as is the next if it is to see its own log.
-  Position own_position;
+  std::uint32_t partition = 0;  ///< The trigger's.
+  Position own_position;        ///< See `AskBatch::own_positions`.
 };
 
 /// The spec's rules for when a need is met and what it is answered. Every path to an answer goes through

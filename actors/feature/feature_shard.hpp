@@ -44,7 +44,7 @@ class FeatureShard {
   void ask(std::shared_ptr<const AskBatch> batch, std::uint32_t need);
   void watch(std::span<Watch> watches);
   void expire(NeedId id);
-  /// Looks at the needs that wait, and goes on with those that it put off because the outbox was full.
+  /// Looks at the needs that wait, and goes on with those that it put off for a full outbox or for the disk.
   void wake();
   bool has_deferred() const {
     return !deferred_asks_.empty() || !deferred_watches_.empty() || !fetching_.empty();

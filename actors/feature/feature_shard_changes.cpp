@@ -81,7 +81,7 @@ void FeatureShard::finish_batch(const RowBatch& batch, std::vector<ValueChange> 
   if (feed_) changes = feed_->collect(progress_, store_.history());
   if (!changes.empty()) mark_partial(topology_.plan.sources[plan_.source], plan_, progress_, changes);
   std::ranges::move(std::exchange(revisions_, {}), std::back_inserter(changes));
-  ChangeBatch published{shard_, std::move(changes), batch.progress, batch.credit};
+  ChangeBatch published{std::move(changes), batch.progress, batch.credit};
   if (topology_.options.task) {
     for (const auto& [slice, time] : batch.progress->seen.slices()) seen_slices_.insert(slice);
     published.progress = std::make_shared<const Progress>(Progress{shard_, {}, watermarks_for_publisher()});

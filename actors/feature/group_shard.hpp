@@ -34,7 +34,7 @@ class GroupShard {
   void expire(NeedId id) { of_need(id.need).expire(id); }
   void keep(ReleasedAnswers released, ArrivalTime now);
   void wake();
-  /// Whether it has put needs off because the outbox was full. `wake` goes on with them.
+  /// Whether it has put needs off for a full outbox, or for keys on disk. `wake` goes on with them.
   bool has_deferred();
 
   /// `horizons` has one for each feature of the pipeline.

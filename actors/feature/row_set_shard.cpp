@@ -101,12 +101,11 @@ bool RowSetShard::apply(const RowBatch& sent) {
 void RowSetShard::warn_of_unpaired_retraction() {
   const std::optional<Stamp> unpaired = retractions_->find(progress_, store_.history());
   if (!unpaired) return;
-  outbox_.warnings.push_back(
-      fmt::format("source `{}`, partition {}, position {}: no +U follows this -U, and it has the time of the "
-                  "version that it "
-                  "names, so its row stays in `{}`. To remove the row, date the -U later, or send -D",
-                  topology_.plan.sources[row_set_.source].name, unpaired->partition, unpaired->position.value,
-                  topology_.first_feature(row_set_).name));
+  outbox_.warnings.push_back(fmt::format(
+      "source `{}`, partition {}, position {}: no +U follows this -U, and it has the time of the "
+      "version that it names, so its row stays in `{}`. To remove the row, date the -U later, or send -D",
+      topology_.plan.sources[row_set_.source].name, unpaired->partition, unpaired->position.value,
+      topology_.first_feature(row_set_).name));
 }
 
 void RowSetShard::replace_slice(const std::string& slice, SliceReplacement& with, EventTime horizon,

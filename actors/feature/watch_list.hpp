@@ -29,7 +29,7 @@ inline NeedQuery query_of(const Watch& watch) {
           watch.own_position};
 }
 
-/// The waiting needs of one feature partition, indexed by what can end their wait.
+/// The waiting needs of one shard of one feature, indexed by what can end their wait.
 class WatchList {
  public:
   explicit WatchList(const Answerer& rules) : rules_(rules) {}

@@ -26,8 +26,7 @@ Id find_or_add(std::vector<Item>& items, IsSame is_same, Make make) {
   for (const FieldId& field : fields) {
     const Value value = records.value(field, row);
     flags.is_null |= value.is_null();
-    flags.is_nested |=
-        value.kind == ValueKind::json && (value.text.starts_with('{') || value.text.starts_with('['));
+    flags.is_nested |= KeyShape::is_unusable(value, /*may_be_list=*/false);
     if (flags.is_null) continue;
     if (&field != fields.data()) spare.append(key_separator);
     append_key_text(spare, value);
@@ -197,10 +196,7 @@ bool append_match(Bytes& out, std::size_t index, const SourceBatch& batch, KeyId
 
 const std::string* KeyShape::find_unusable(const RecordBatch& records, std::size_t row) const {
   for (std::size_t part = 0; part < fields_.size(); ++part) {
-    const Value value = records.value(fields_[part], row);
-    if (value.kind == ValueKind::json &&
-        (value.text.starts_with('{') || (value.text.starts_with('[') && !is_published_)))
-      return &(*names_)[part];
+    if (is_unusable(records.value(fields_[part], row), is_published_)) return &(*names_)[part];
   }
   return nullptr;
 }

@@ -78,9 +78,14 @@ class KeyShape {
  public:
   /// `names` must outlive it. They stand for the fields of `key`, a feature's or a source's.
   KeyShape(const std::vector<std::string>& names, const std::vector<std::string>& key, Projection& projection)
-      : names_(&names),
-        fields_(projection.want_all(names)),
-        is_published_(key == std::vector<std::string>{"key"}) {}
+      : names_(&names), fields_(projection.want_all(names)), is_published_(is_published(key)) {}
+
+  /// Whether the key is that of published records, where a key of several fields is a list of texts.
+  static bool is_published(const std::vector<std::string>& key) { return key.size() == 1 && key[0] == "key"; }
+  static bool is_unusable(const Value& part, bool may_be_list) {
+    return part.kind == ValueKind::json &&
+           (part.text.starts_with('{') || (part.text.starts_with('[') && !may_be_list));
+  }
 
   /// The name of such a field, or null.
   const std::string* find_unusable(const RecordBatch& records, std::size_t row) const;
@@ -89,7 +94,7 @@ class KeyShape {
  private:
   const std::vector<std::string>* names_;
   std::vector<FieldId> fields_;
-  bool is_published_;  ///< A published key of several fields is a list of texts.
+  bool is_published_;
 };
 
 /// Splits rows among shards, by the hashes of their keys.

@@ -74,7 +74,8 @@ class RecordReader {
   Enveloped want_enveloped(const std::string& path, Projection& projection) const;
   [[gnu::cold]] void choose_readings(SourceBatch& batch, std::size_t row, EventTime newest,
                                      ArrivalTime last_arrival) const;
-  /// Minus infinity for any other, such as one in a repeated hour.
+  /// Reads a time that needs no special care. Any other, such as one in a repeated hour, gives minus
+  /// infinity.
   EventTime read_usual_time(ColumnView column, std::size_t row, const Bytes& bytes) const;
   bool is_ahead(EventTime time, ArrivalTime now) const {
     return time.nanos > (now + source_.max_ahead).nanos;

@@ -7,9 +7,8 @@ namespace tidegate {
 namespace {
 
 void mark_silent(TriggerBatch& batch, const std::vector<Position>& silent) {
-  if (batch.marks.empty()) batch.marks = {batch.size(), {}};
   for (std::size_t row = 0; row < batch.size(); ++row)
-    batch.marks[row].is_silent = std::ranges::binary_search(silent, batch.positions[row]);
+    batch.marks_to_set(row).is_silent = std::ranges::binary_search(silent, batch.positions[row]);
 }
 
 }  // namespace

@@ -60,28 +60,4 @@ class SourceSchema {
   std::optional<FieldComputer> computer_;  ///< It is made last, when all fields have been asked for.
 };
 
-/// A trigger as a state or a decision tells of it.
-struct KnownTrigger {
-  EventTime time;
-  Position position;
-  bool expired = false;
-  std::string_view id;
-  std::string_view event;  ///< In a state, a zero byte and `TriggerBatch::meanings` may follow it.
-};
-
-/// Makes batches of triggers that are known, with the keys that today's pipeline gives them.
-class KnownTriggerMaker {
- public:
-  /// The topology must outlive it.
-  KnownTriggerMaker(const Topology& topology, std::size_t trigger);
-
-  /// Returns nothing if an event is not a JSON object.
-  std::optional<TriggerBatch> make(std::size_t partition, std::span<const KnownTrigger> triggers);
-
- private:
-  std::size_t trigger_;
-  SourceSchema schema_;
-  RecordDecoder decoder_;
-};
-
 }  // namespace tidegate

@@ -63,7 +63,7 @@ class TriggerMaker::Builder {
 
   void add_doubts() {
     for (std::size_t index = 0; index < size(); ++index) {
-      if (maker_.flaws_.is_doubted(batch_, fired_[index].row)) marks(index).is_doubted = true;
+      if (maker_.flaws_.is_doubted(batch_, fired_[index].row)) out_.marks_to_set(index).is_doubted = true;
     }
   }
 
@@ -129,17 +129,12 @@ class TriggerMaker::Builder {
       for (std::size_t index = 0; index < size(); ++index) {
         const Value value = batch_.records.value(maker_.fields_[column], fired_[index].row);
         if (maker_.has_placeholders_ && is_placeholder(value)) {
-          marks(index).is_doubted = true;
+          out_.marks_to_set(index).is_doubted = true;
         } else {
           out_.fields.set(column, index, value);
         }
       }
     }
-  }
-
-  TriggerBatch::Marks& marks(std::size_t index) {
-    if (out_.marks.empty()) out_.marks = {size(), {}};
-    return out_.marks[index];
   }
 
   void add_lookup(const Lookup& lookup, LookupColumns& out) {

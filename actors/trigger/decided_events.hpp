@@ -36,7 +36,7 @@ class DecidedEvents {
     part_for(batch).timed.push_back(batch.positions[row]);
   }
 
-  /// Call again when those have changed.
+  /// Call again when the triggers' derived values have changed.
   void name_derived_values();
 
   std::vector<Part> take() { return std::exchange(parts_, {}); }

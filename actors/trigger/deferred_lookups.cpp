@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "actors/source/expressions.hpp"
 #include "actors/trigger/operands.hpp"
 #include "base/cells.hpp"
 #include "base/json_members.hpp"
@@ -18,7 +19,7 @@ class KeyJoiner {
   KeyJoiner(const Topology& topology, const DeferredNeed& deferred, const Need& need)
       : deferred_(deferred),
         need_(need),
-        is_published_(topology.plan.features[need.plan->feature].key == std::vector<std::string>{"key"}) {}
+        is_published_(KeyShape::is_published(topology.plan.features[need.plan->feature].key)) {}
 
   /// `values` has the results of the key's parts, and then those of the `match`.
   DeferredKeys join(const std::vector<ExpressionResult>& values, std::size_t at) {
@@ -74,9 +75,7 @@ class KeyJoiner {
     for (std::size_t part = begin; part < end; ++part) {
       const Value& value = parts_[part][part_at(part).is_list ? element : 0];
       if (value.is_null()) return false;
-      // A published key of several fields is a list of texts.
-      if (value.kind == ValueKind::json &&
-          (value.text.starts_with('{') || (value.text.starts_with('[') && !is_published_))) {
+      if (KeyShape::is_unusable(value, is_published_)) {
         out_.flaw = "a part of it is an object or a list; name one value, or end a list's name with `[]`";
         return false;
       }

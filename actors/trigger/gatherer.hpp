@@ -11,7 +11,7 @@ namespace tidegate {
 class Gatherer {
  public:
   /// An `eager` one hands on each answer at once, so that the router can tell how long each need took.
-  explicit Gatherer(const Topology& topology, bool eager = false) : topology_(topology), eager_(eager) {}
+  Gatherer(const Topology& topology, bool eager) : topology_(topology), eager_(eager) {}
 
   /// A trigger with one open need has nothing to gather, so its key need not hear of it beforehand.
   static bool needs_hold_message(Hold hold) { return hold.open_needs > 1; }

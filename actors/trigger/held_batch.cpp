@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "actors/source/source_schema.hpp"
+#include "actors/trigger/known_triggers.hpp"
 #include "base/cells.hpp"
 #include "base/keys.hpp"
 
@@ -64,7 +64,7 @@ Span HeldBatch::keep(std::size_t need, std::string_view text) {
     if (bytes[known] != text) known = bytes.append(text);
     return known;
   }
-  // Growing would copy them, and the others' texts are likely to be as long.
+  // Room is made for all triggers at once, since growing copies, and their texts are likely to be as long.
   constexpr std::size_t max_each = 256;
   if (bytes.empty())
     bytes.room(size() * std::min((text.size() + 2) * answers_[need].values.columns.size(), max_each));
@@ -131,8 +131,7 @@ bool HeldBatch::take_first_replies(std::size_t need, const Replies& replies, Sel
 
   Bytes& bytes = to.values.bytes;
   ensure(bytes.size() < Span::max_bytes, "a batch of held triggers has outgrown its offsets");
-  // Growing would copy them, and the others' texts are likely to be as long. An empty text needs its padding
-  // too.
+  // As in `keep`, room is made for all triggers at once. An empty text needs its padding too.
   if (bytes.empty()) bytes.room(text.size() * size() / rows * 9 / 8);
   const std::uint64_t offset = bytes.append(text).offset;
   for (std::size_t number = 0; number < to.values.columns.size(); ++number) {
@@ -153,9 +152,7 @@ void HeldBatch::read_fields_again(KnownTriggerMaker& maker) {
   std::vector<KnownTrigger> known;
   known.reserve(size());
   for (std::size_t index = 0; index < size(); ++index) {
-    events[index] = batch_.event(index);
-    if (!batch_.meanings.empty() && batch_.meanings[index].size > 0)
-      events[index].append(1, '\0').append(batch_.bytes[batch_.meanings[index]]);
+    events[index] = batch_.event_with_meanings(index);
     known.push_back({batch_.times[index], batch_.positions[index], batch_.expired[index], batch_.id(index),
                      events[index]});
   }
@@ -163,9 +160,8 @@ void HeldBatch::read_fields_again(KnownTriggerMaker& maker) {
   if (!again) throw Failure("internal error: a held trigger's event is not JSON");
   batch_.fields = std::move(again->fields);
   for (std::size_t index = 0; index < size(); ++index) {
-    if (!again->marks_of(index).is_doubted) continue;
-    if (batch_.marks.empty()) batch_.marks = {size(), {}};
-    batch_.marks[index].is_doubted = slots_[index].degraded = true;
+    if (again->marks_of(index).is_doubted)
+      batch_.marks_to_set(index).is_doubted = slots_[index].degraded = true;
   }
 }
 

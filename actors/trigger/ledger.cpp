@@ -1,8 +1,7 @@
 #include "actors/trigger/ledger.hpp"
 
-#include <map>
+#include <algorithm>
 
-#include "actors/correct/saved_codes.hpp"
 #include "actors/trigger/saved_triggers.hpp"
 
 namespace tidegate {

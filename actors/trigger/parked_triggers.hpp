@@ -19,7 +19,7 @@ struct ParkedBatch {
   SavedBatch saved;
 };
 
-/// Visits the batches in a block of parked triggers. Throws a Failure if its bytes are none.
+/// Visits the batches in a block of parked triggers. Throws a Failure if the block is damaged.
 void for_each_parked(std::string_view block, const std::function<void(ParkedBatch&)>& visit);
 
 /// The held triggers of one shard and kind for which memory has no room. Nothing watches for their needs, so

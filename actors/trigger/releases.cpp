@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "actors/source/source_schema.hpp"
 #include "actors/trigger/deferred_lookups.hpp"
+#include "actors/trigger/known_triggers.hpp"
 #include "actors/trigger/written_answers.hpp"
 #include "base/failure.hpp"
 #include "base/json_text.hpp"

@@ -3,7 +3,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <algorithm>
 
-#include "actors/source/source_schema.hpp"
 #include "base/cells.hpp"
 #include "base/keys.hpp"
 #include "formats/flat/flat_encoder.hpp"

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "actors/source/source_schema.hpp"
 #include "actors/trigger/decided_events.hpp"
 #include "actors/trigger/decider.hpp"
 #include "actors/trigger/deferred_lookups.hpp"
 #include "actors/trigger/flaw_reporter.hpp"
+#include "actors/trigger/known_triggers.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "actors/trigger/parked_triggers.hpp"
 #include "actors/trigger/releases.hpp"
@@ -77,7 +77,7 @@ class Router {
   const RouterMetrics* metrics() const { return metrics_.get(); }
   void enable_metrics() { metrics_ = std::make_unique<RouterMetrics>(topology_); }
 
-  /// For outputs whose writers read none.
+  /// For outputs whose writers read no labels.
   void omit_labels() { wants_labels_ = false; }
   /// The console shows decisions as JSON, whatever their output's format.
   void keep_json() { wants_json_ = true; }

@@ -16,7 +16,8 @@ struct RouterMetrics {
   struct Waits {
     std::vector<std::uint64_t> buckets;
     double seconds = 0;
-    std::set<std::string, std::less<>> given_up;  ///< The first `max_slices` slices of answers that were.
+    /// The first `max_slices` slices for which a wait was given up.
+    std::set<std::string, std::less<>> given_up;
   };
   struct Decisions {
     std::uint64_t count = 0, degraded = 0;

@@ -1,8 +1,10 @@
+// How a router moves triggers between memory and disk. Of their share of memory, those that wait in their
+// keys' actors get half, new ones may ask up to three quarters, and the rest is for parked ones to ask again.
+
 #include <algorithm>
 
 #include "actors/trigger/router.hpp"
 #include "base/field_reader.hpp"
-#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -34,9 +36,6 @@ bool is_fetching(Ledger::Entry entry) {
 }
 
 }  // namespace
-
-// How a router moves triggers between memory and disk. Of their share of memory, those that wait in their
-// keys' actors get half, new ones may ask up to three quarters, and the rest is for parked ones to ask again.
 
 void Router::start_parking(std::size_t trigger, TriggerState& state) {
   const GateOptions& options = topology_.options;

@@ -50,12 +50,10 @@ void pack_triggers(const Plan& plan, const HeldBatch& held, SelectionView rows, 
         .position(triggers.positions[index])
         .count(saved_flags(plan, triggers, index));
     out.text(triggers.id(index));
-    if (triggers.meanings.empty() || triggers.meanings[index].size == 0) {
-      out.text(triggers.event(index));
+    if (triggers.has_meanings(index)) {
+      out.text(triggers.event_with_meanings(index));
     } else {
-      out.text(std::string(triggers.event(index))
-                   .append(1, '\0')
-                   .append(triggers.bytes[triggers.meanings[index]]));
+      out.text(triggers.event(index));
     }
     for (std::size_t need = 0; need < held.answers().size(); ++need) {
       const AnswerColumns& answers = held.answers()[need];
@@ -88,9 +86,9 @@ void restore_marks(const SavedBatch& saved, TriggerBatch& batch) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     const TriggerBatch::Marks marks = saved.triggers[index].marks;
     if (!marks.is_doubted && !marks.is_silent) continue;
-    if (batch.marks.empty()) batch.marks = {batch.size(), {}};
-    batch.marks[index].is_doubted |= marks.is_doubted;
-    batch.marks[index].is_silent = marks.is_silent;
+    TriggerBatch::Marks& restored = batch.marks_to_set(index);
+    restored.is_doubted |= marks.is_doubted;
+    restored.is_silent = marks.is_silent;
   }
 }
 
