@@ -3,25 +3,15 @@
 import datetime as dt
 import hashlib
 import hmac
-import http.client
 import os
 import urllib.parse
 import uuid
 
 from lake import S3
-from loopback_http import LoopbackServer, QuietHandler
+from loopback_http import LoopbackServer, QuietHandler, send
 
 BUCKET = "tidegate-inputs"
 HOST = S3["endpoint"].removeprefix("http://")
-
-
-def send(method, path, headers, body=None):
-    connection = http.client.HTTPConnection(HOST)
-    connection.request(method, path, body, headers)
-    with connection.getresponse() as response:
-        answer = response.status, response.read()
-    connection.close()
-    return answer
 
 
 def signed(method, path, body=b""):
@@ -46,7 +36,7 @@ def signed(method, path, body=b""):
     proof = (
         f"Credential={S3['access_key_id']}/{scope}, SignedHeaders={';'.join(headers)}, Signature={key.hex()}"
     )
-    return send(method, path, headers | {"Authorization": f"AWS4-HMAC-SHA256 {proof}"}, body)
+    return send(HOST, method, path, headers | {"Authorization": f"AWS4-HMAC-SHA256 {proof}"}, body)
 
 
 class Folder:
@@ -85,7 +75,7 @@ class Gateway(LoopbackServer):
         class Handler(QuietHandler):
             def do_GET(self):
                 refuses = gateway.refuses(self.path, self.headers)
-                status, answer = (503, b"") if refuses else send("GET", self.path, dict(self.headers))
+                status, answer = (503, b"") if refuses else send(HOST, "GET", self.path, dict(self.headers))
                 gateway.sent_bytes += len(answer)
                 self.reply(status, answer)
 

@@ -18,6 +18,7 @@ class Authority:
         return pem, key
 
     def issue(self, name, hosts="IP:127.0.0.1"):
-        """Returns the paths of the certificate and of its key."""
-        extensions = ("-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={hosts}")
-        return self._make(name, "-CA", self.pem, "-CAkey", self._key, *extensions)
+        """Returns the paths of the certificate and of its key. With `hosts` None, it names no host."""
+        names = ("-addext", f"subjectAltName={hosts}") if hosts else ()
+        signing = ("-CA", self.pem, "-CAkey", self._key)
+        return self._make(name, *signing, "-addext", "basicConstraints=CA:FALSE", *names)

@@ -22,6 +22,7 @@ DEADLINE_SECONDS = 600 if SANITIZER else 60
 KILLS = int(os.environ.get("TIDEGATE_KILLS", "24"))
 OUTPUTS = ("decisions", "late", "rejects")
 KEEP = ("--out", "out", "--state", "state")
+MISSING = ("missing", "complete", None)
 
 # Orders are reviewed against their user's risk. Tests change settings by their dotted names.
 PIPELINE = {
@@ -73,6 +74,15 @@ def reserved_port():
 
 def file_size_limit(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def memory_limit(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+
+def aggregates(**calls):
+    """Changes to PIPELINE that make `risk` a feature of these aggregates."""
+    return {"features.risk.values": None} | {f"features.risk.aggregates.{n}": c for n, c in calls.items()}
 
 
 def order(name, t, user="ann"):
@@ -233,6 +243,9 @@ class Gate:
 
     def records(self, output="decisions"):
         return parse(self.written(output))
+
+    def reasons(self):
+        return [reject["reason"] for reject in self.records("rejects")]
 
     def decided(self):
         """The ids of the decisions so far, without those of `settle`."""

@@ -1,7 +1,6 @@
 """The Iceberg REST catalog of `scripts/services`, a writer for it, and a proxy that spoils requests."""
 
 import hashlib
-import http.client
 import json
 import os
 import socket
@@ -11,7 +10,7 @@ import uuid
 
 import pytest
 from driver import ROOT
-from loopback_http import LoopbackServer, QuietHandler
+from loopback_http import LoopbackServer, QuietHandler, send
 
 CATALOG_PORT = 18181
 CATALOG = f"http://127.0.0.1:{CATALOG_PORT}"
@@ -31,12 +30,7 @@ def require_catalog():
 
 
 def forward(method, path, body=None):
-    connection = http.client.HTTPConnection("127.0.0.1", CATALOG_PORT)
-    connection.request(method, path, body, {"Content-Type": "application/json"})
-    with connection.getresponse() as response:
-        answer = response.status, response.read()
-    connection.close()
-    return answer
+    return send(f"127.0.0.1:{CATALOG_PORT}", method, path, {"Content-Type": "application/json"}, body)
 
 
 def commit(path, body):
@@ -131,7 +125,7 @@ class Proxy(LoopbackServer):
         self.requests.append(
             ("POST", json.loads(body).get("updates", [{}])[-1].get("updates", {}).get(PROPERTY))
         )
-        act = self.on_write.pop(0) if self.on_write else lambda send: send()
+        act = self.on_write.pop(0) if self.on_write else lambda pass_on: pass_on()
         return act(lambda: commit(path, body))
 
     def _load(self, path):

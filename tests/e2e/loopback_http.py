@@ -1,8 +1,19 @@
 """What the tests' own HTTP servers have in common."""
 
+import http.client
 import http.server
 import ssl
 import threading
+
+
+def send(address, method, path, headers, body=None):
+    """The status and the bytes of the answer."""
+    connection = http.client.HTTPConnection(address)
+    connection.request(method, path, body, headers)
+    with connection.getresponse() as response:
+        answer = response.status, response.read()
+    connection.close()
+    return answer
 
 
 class QuietHandler(http.server.BaseHTTPRequestHandler):

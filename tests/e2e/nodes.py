@@ -7,14 +7,13 @@ import re
 import socket
 import threading
 import time
-import urllib.error
-import urllib.request
 from collections import Counter
 
 from broker import CLIENT, HOST
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 from driver import DEADLINE_SECONDS, PIPELINE, reserved_port
+from listening import ask
 
 START_MS = 1_700_000_000_000
 # The least that the broker allows.
@@ -67,21 +66,18 @@ def pipeline(broker):
 
 def get(address, path):
     """The status and the JSON; no status if nothing answers."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(f"http://{address}{path}", timeout=DEADLINE_SECONDS) as reply:
-            return reply.status, json.load(reply)
-    except urllib.error.HTTPError as refusal:
-        return refusal.code, json.load(refusal)
+        reply = ask(address, path)
     except OSError:
         return None, None
+    return reply.status, json.loads(reply.text)
 
 
 def counters(node):
     """The series of its /metrics that must never fall."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://{node.address}/metrics", timeout=DEADLINE_SECONDS) as reply:
-        found = re.findall(r"^(\w+_(?:total|bucket|count|sum)(?:{.*})?) (\S+)$", reply.read().decode(), re.M)
+    reply = ask(node.address, "/metrics")
+    assert reply.status == 200, reply.text
+    found = re.findall(r"^(\w+_(?:total|bucket|count|sum)(?:{.*})?) (\S+)$", reply.text, re.M)
     return {series: float(value) for series, value in found}
 
 

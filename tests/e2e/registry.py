@@ -1,15 +1,11 @@
 """The registry of scripts/services, Confluent's serializers on it, and a gateway in front of it."""
 
-import http.client
-import http.server
 import json
 import socket
-import ssl
-import subprocess
-import threading
 import uuid
 
 import pytest
+from certificates import Authority
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -17,6 +13,7 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from driver import DEADLINE_SECONDS
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from loopback_http import LoopbackServer, QuietHandler, send
 
 HOST, PORT, PATH = "127.0.0.1", 18081, "/apis/ccompat/v6"
 URL = f"http://{HOST}:{PORT}{PATH}"
@@ -104,7 +101,7 @@ class Registry:
         return schema_id, SchemaReference(name, subject, 1)
 
 
-class Gateway(http.server.ThreadingHTTPServer):
+class Gateway(LoopbackServer):
     """Passes requests on to the registry. With a folder, it speaks TLS and leaves `ca.pem` there.
 
     While `outage` is a status it answers with that, and while it is 0 it hangs up. It demands
@@ -112,46 +109,22 @@ class Gateway(http.server.ThreadingHTTPServer):
     """
 
     def __init__(self, folder=None):
-        super().__init__((HOST, 0), Forwarder)
         self.outage = self.authorization = None
         self.refusals = 0
-        self.url = f"http{'s' if folder else ''}://{HOST}:{self.server_port}{PATH}"
-        if folder:
-            key, certificate = folder / "key.pem", folder / "ca.pem"
-            request = (
-                "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=registry"
-            )
-            files = ["-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", certificate]
-            subprocess.run([*request.split(), *files], check=True, capture_output=True)
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate, key)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        gateway = self
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        class Handler(QuietHandler):
+            def do_GET(self):
+                status, body = gateway._answer(self.path, self.headers)
+                if status:
+                    self.reply(status, body)
 
+        super().__init__(Handler, Authority(folder).issue("registry") if folder else None)
+        self.url = self.origin + PATH
 
-class Forwarder(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        gateway = self.server
-        status, body = gateway.outage, b""
-        if gateway.authorization not in (None, self.headers["Authorization"]):
-            status = 401
+    def _answer(self, path, headers):
+        status = self.outage if self.authorization in (None, headers["Authorization"]) else 401
         if status is None:
-            connection = http.client.HTTPConnection(HOST, PORT)
-            connection.request("GET", self.path, headers={"Accept": self.headers["Accept"]})
-            answer = connection.getresponse()
-            status, body = answer.status, answer.read()
-            connection.close()
-        else:
-            gateway.refusals += 1
-        if status:
-            self.send_response(status)
-            self.send_header("Content-Length", len(body))
-            self.end_headers()
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+            return send(f"{HOST}:{PORT}", "GET", path, {"Accept": headers["Accept"]})
+        self.refusals += 1
+        return status, b""

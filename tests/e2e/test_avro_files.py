@@ -6,7 +6,6 @@ import gzip
 import io
 import json
 import random
-import resource
 import subprocess
 import uuid
 import zlib
@@ -15,7 +14,7 @@ from decimal import Decimal
 import fastavro
 import pytest
 from avro_files import SYNC, block, container, encoded, header, long, packed
-from driver import KEEP, complete, order, outcome, risk, unless_sanitized
+from driver import KEEP, complete, memory_limit, order, outcome, risk, unless_sanitized
 from registry import record
 
 CODECS = ("null", "deflate", "snappy", "zstandard")
@@ -37,10 +36,6 @@ def use_orders(gate, data, name="orders.avro", changes=None):
 def exact_events(gate):
     decisions = [json.loads(line, parse_float=Decimal) for line in gate.written().splitlines()]
     return [decision["event"] for decision in sorted(decisions, key=lambda d: d["position"])]
-
-
-def reasons(gate):
-    return [reject["reason"] for reject in gate.records("rejects")]
 
 
 def traffic(count):
@@ -192,7 +187,7 @@ def test_a_growing_file_is_resumed_after_each_kill(gate):
     assert sorted((d["position"], d["id"]) for d in gate.records()) == [
         (i + 1, f"o-{i}") for i in range(6000)
     ]
-    assert reasons(gate) == []
+    assert gate.reasons() == []
 
 
 def test_damage_costs_its_block_and_a_bad_string_its_record(gate):
@@ -220,7 +215,7 @@ def test_damage_costs_its_block_and_a_bad_string_its_record(gate):
         "not valid UTF-8",
         "cut off or damaged",
     ]
-    assert [cause in reason for cause, reason in zip(causes, reasons(gate), strict=True)] == [True] * 5
+    assert [cause in reason for cause, reason in zip(causes, gate.reasons(), strict=True)] == [True] * 5
 
 
 def nested(depth):
@@ -256,11 +251,11 @@ REFUSALS = {
 @unless_sanitized("it caps memory")
 @pytest.mark.parametrize("cause", REFUSALS)
 def test_what_is_beyond_a_limit_is_refused_under_a_cap_on_memory(gate, cause):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-
     use_orders(gate, REFUSALS[cause]())
-    assert cause in gate.replay("--out", "out", "--threads", "2", status=1, preexec_fn=cap).stderr
+    assert (
+        cause
+        in gate.replay("--out", "out", "--threads", "2", status=1, preexec_fn=memory_limit(2**31)).stderr
+    )
 
 
 def test_init_reads_avro_files(gate):

@@ -5,10 +5,10 @@ import json
 import socket
 import ssl
 import stat
-import subprocess
 
 import pytest
 from broker import CLIENT, HOST
+from certificates import Authority
 from confluent_kafka import Consumer, TopicPartition
 from driver import DEADLINE_SECONDS
 from nodes import PARTITIONS
@@ -22,14 +22,7 @@ def refusal(process):
 
 def make_authority(folder, name):
     """Returns the flags of a node that this new authority has signed."""
-
-    def make(subject, *signing):
-        key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{subject}.key")
-        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={subject}", "-out", f"{subject}.pem"]
-        subprocess.run([*command, *signing], cwd=folder, check=True, capture_output=True)
-
-    make(f"{name}-ca")
-    make(name, "-CA", f"{name}-ca.pem", "-CAkey", f"{name}-ca.key", "-addext", "basicConstraints=CA:FALSE")
+    Authority(folder, f"{name}-ca").issue(name, hosts=None)
     return "--tls-ca", f"{name}-ca.pem", "--tls-cert", f"{name}.pem", "--tls-key", f"{name}.key"
 
 

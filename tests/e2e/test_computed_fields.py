@@ -8,11 +8,11 @@ import msgpack
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from driver import KEEP, complete, order, outcome, risk, watermark
-from test_debezium import CAPTURE, MISSING, UNCHANGED, answers, change, row
+from driver import KEEP, MISSING, aggregates, complete, order, outcome, risk, watermark
+from test_debezium import CAPTURE, UNCHANGED, answers, change, row
 from test_debezium_types import LATER
 from test_debezium_types import change as typed_change
-from test_doubtful_answers import aggregates, outcomes
+from test_doubtful_answers import outcomes
 
 DOUBLED = {"sources.risks.fields.score": "score * 2"}
 

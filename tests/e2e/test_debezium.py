@@ -5,14 +5,13 @@ import json
 from decimal import Decimal
 
 import pytest
-from driver import KEEP, complete, order, outcome
+from driver import KEEP, MISSING, complete, order, outcome
 
 CAPTURE = {
     "sources.risks.format": "debezium",
     "sources.risks.primary_key": "user",
     "sources.risks.time": None,
 }
-MISSING = ("missing", "complete", None)
 UNCHANGED = "__debezium_unavailable_value"
 
 

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from driver import KEEP, complete, order, outcome, risk, unless_sanitized, watermark
+from driver import KEEP, aggregates, complete, order, outcome, risk, unless_sanitized, watermark
 
 OWN_WINDOW = {
     "sources.orders.out_of_order": "0s",
@@ -13,10 +13,6 @@ OWN_WINDOW = {
     "features.risk.aggregates.n": "count()",
 }
 RETRACT = {"sources.risks.changelog": "retract", "sources.risks.primary_key": "user"}
-
-
-def aggregates(**wanted):
-    return {"features.risk.values": None} | {f"features.risk.aggregates.{k}": v for k, v in wanted.items()}
 
 
 def outcomes(gate):

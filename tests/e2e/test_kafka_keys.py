@@ -4,10 +4,9 @@ import json
 
 import msgpack
 import pytest
-from driver import KEEP, complete, order, outcome, risk, watermark
+from driver import KEEP, MISSING, complete, order, outcome, risk, watermark
 
 SECOND = 1_700_000_000
-MISSING = ("missing", "complete", None)
 UPSERT = {"sources.risks.changelog": "upsert", "sources.risks.primary_key": "user"}
 DEBEZIUM = {
     "sources.risks.format": "debezium",
@@ -40,10 +39,6 @@ def outcomes_at(gate, broker, *seconds, user="ann", **more):
     broker.send("orders", *(order(str(second), SECOND + second, user) | more for second in seconds))
     gate.replay("--out", "out")
     return [outcome(decision) for decision in sorted(gate.records(), key=lambda d: d["position"])]
-
-
-def reasons(gate):
-    return [reject["reason"] for reject in gate.records("rejects")]
 
 
 @pytest.mark.parametrize("arrival", [None, "$kafka_timestamp"])
@@ -98,7 +93,7 @@ def test_a_tombstone_deletes_its_row_at_its_timestamp(gate, broker, configure, k
     broker.send("risks", None, key=key, timestamp=at(10))
     broker.send("risks", encode(risk(SECOND + 20, 1)), key=key, timestamp=at(20))
     assert outcomes_at(gate, broker, 9, 10, 20) == [complete(7), MISSING, complete(1)]
-    assert reasons(gate) == []
+    assert gate.reasons() == []
 
 
 def test_a_tombstone_takes_its_row_out_of_an_aggregate_by_another_key(gate, broker, configure):
@@ -118,7 +113,7 @@ def test_a_tombstone_that_names_no_row_is_rejected(gate, broker, configure):
         broker.send("risks", None, key=key, timestamp=at(1))
     assert outcomes_at(gate, broker, 5, region="eu") == [complete(7)]
     causes = ["it has no key", "several fields", "not text", "its key has no `kind`", "no slice"]
-    assert [cause in reason for cause, reason in zip(causes, reasons(gate), strict=True)] == [True] * 5
+    assert [cause in reason for cause, reason in zip(causes, gate.reasons(), strict=True)] == [True] * 5
 
 
 def test_debeziums_tombstone_changes_nothing_after_its_delete(gate, broker, configure):

@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import urllib.request
 
 import pyarrow.parquet as pq
 import pytest
@@ -11,6 +10,7 @@ from bucket import Folder
 from driver import jsonl, watermark
 from lake import require_catalog
 from landed import LANDING, LIVE, at, await_final, final, ids, look, rows, sale, typed
+from listening import ask
 
 HOUR_10, HOUR_11 = "date=2026-01-01/hour=10", "date=2026-01-01/hour=11"
 PARQUET = LANDING | typed() | {"finalize.orders.format": "parquet"}
@@ -173,9 +173,7 @@ def test_a_stray_slice_is_named_and_retired_and_a_stalled_one_is_forced(gate):
         return process, ("--connect", process.address())
 
     def metrics():
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{node[1]}/metrics") as reply:
-            return reply.read().decode()
+        return ask(node[1], "/metrics").text
 
     process, node = start()
     process.until(

@@ -87,7 +87,7 @@ class Shop:
         (gate.folder / "export").mkdir()
         for part in range(2):
             pq.write_table(pa.Table.from_pylist(exported[part::2]), gate.folder / f"export/{part}.parquet")
-        self._flows = threading.Event()
+        self._ending = threading.Event()
 
     def purchase(self, name, t, cards=CARDS):
         pick = self.rng.randrange
@@ -99,14 +99,14 @@ class Shop:
 
     def __enter__(self):
         def flow():
-            while not self._flows.wait(0.01):
+            while not self._ending.wait(0.01):
                 self.send()
 
         self._thread = threading.Thread(target=flow)
         self._thread.start()
 
     def __exit__(self, *_):
-        self._flows.set()
+        self._ending.set()
         self._thread.join()
 
 

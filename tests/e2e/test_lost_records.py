@@ -1,14 +1,13 @@
 """Logs that have lost records, to retention, compaction or rotation, give `partial` answers."""
 
 import pytest
-from driver import KEEP, complete, eventually, order, outcome, risk, watermark
+from driver import KEEP, MISSING, complete, eventually, order, outcome, risk, watermark
 
 WINDOW = {
     "features.risk.values": None,
     "features.risk.window": "100s",
     "features.risk.aggregates.n": "count()",
 }
-MISSING = ("missing", "complete", None)
 PARTIAL = ("partial", "complete", None)
 
 

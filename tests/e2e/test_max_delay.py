@@ -109,7 +109,7 @@ def test_recorded_traffic_keeps_the_promise_by_its_own_clock(gate):
 
 
 @pytest.fixture
-def topics(gate, broker):
+def topics(broker):
     for topic, partitions in (("orders", 1), ("risks", 3), ("decisions", 1)):
         broker.create(topic, partitions)
     return broker.reader("decisions")

@@ -7,7 +7,17 @@ import resource
 import shutil
 
 import pytest
-from driver import KEEP, complete, file_size_limit, order, outcome, risk, unless_sanitized, watermark
+from driver import (
+    KEEP,
+    complete,
+    file_size_limit,
+    memory_limit,
+    order,
+    outcome,
+    risk,
+    unless_sanitized,
+    watermark,
+)
 from listening import Node
 
 ON_DISK = ("--history-bytes", 20_000)
@@ -210,10 +220,7 @@ def test_a_failed_allocation_ends_the_run_with_a_message_and_the_state_opens(gat
     wide = "x" * 100_000
     gate.append("risks.jsonl", *(risk(1, wide, f"u-{n}") for n in range(2500)))
     gate.append("orders.jsonl", order("a", 2, "u-5"))
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
-
+    limit = memory_limit(200 << 20)
     assert (
         "out of memory; set --memory" in gate.replay(*KEEP, "--threads", 1, preexec_fn=limit, status=1).stderr
     )

@@ -235,7 +235,7 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_a_replay(gate):
     assert "KeyboardInterrupt" in Path("said").read_text() and not Path(f"/proc/{child}").exists()
 
 
-def test_a_training_set_is_an_as_of_join_in_the_order_of_its_entities(gate):
+def test_a_training_set_is_an_as_of_join_in_the_order_of_its_entities():
     dice = random.Random(2)
     events = pa.Table.from_pylist(
         [
@@ -264,9 +264,7 @@ def test_a_training_set_is_an_as_of_join_in_the_order_of_its_entities(gate):
     assert [(row["label"], row["card__n"], row["card__most"]) for row in found.to_pylist()] == expected * 2
 
 
-def test_a_training_set_takes_a_file_with_derived_sources_and_settings_for_each_feature(
-    gate, tmp_path_factory
-):
+def test_a_training_set_takes_a_file_with_derived_sources_and_settings_for_each_feature(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fraud")
     subprocess.run([sys.executable, ROOT / "examples/fraud/make_data.py", folder], check=True)
     pipeline = folder / "pipeline.toml"

@@ -5,19 +5,17 @@ import datetime as dt
 import io
 import json
 import random
-import resource
 from decimal import Decimal
 
 import fastavro
 import pytest
 from confluent_kafka.schema_registry.confluent.type import decimal_pb2
-from driver import KEEP, complete, order, outcome, risk, unless_sanitized, watermark
+from driver import KEEP, MISSING, complete, memory_limit, order, outcome, risk, unless_sanitized, watermark
 from google.protobuf import duration_pb2, struct_pb2, timestamp_pb2, wrappers_pb2
 from google.type import date_pb2
 from registry import URL, Gateway, Registry, framed, proto_class, proto_file, proto_message, record
 
 SECOND = 1_700_000_000
-MISSING = ("missing", "complete", None)
 ORDER = record("Order", id="string", t="long", user="string")
 RISK = record("Risk", t="long", user="string", score="double")
 ORDER_PROTO = proto_message("Order", id="string", t="int64", user="string")
@@ -51,7 +49,7 @@ def replayed(gate):
 
 
 def assert_rejects(gate, *causes):
-    reasons = [reject["reason"] for reject in gate.records("rejects")]
+    reasons = gate.reasons()
     assert len(reasons) == len(causes), reasons
     assert all(cause in reason for cause, reason in zip(causes, reasons, strict=True)), reasons
 
@@ -521,10 +519,7 @@ def test_a_message_beyond_a_limit_is_rejected_under_a_cap_on_memory(gate, broker
     producer = broker.producer(**{"message.max.bytes": 2**21})
     broker.send("orders", *beyond.values(), order("a", 1), producer=producer)
 
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-
-    gate.replay("--out", "out", "--threads", "2", preexec_fn=cap)
+    gate.replay("--out", "out", "--threads", "2", preexec_fn=memory_limit(2**31))
     assert gate.decided() == ["a"]
     assert_rejects(gate, *beyond)
 

@@ -27,7 +27,7 @@ def test_a_mistake_about_a_cluster_is_named_by_line_and_column(gate, script, mes
     assert sim(gate, script, status=2).stderr.startswith("my.scenario:" + message)
 
 
-def test_a_cluster_refuses_corrections(gate):
+def test_a_simulated_cluster_refuses_corrections(gate):
     gate.configure({"outputs.corrections": "corrections.jsonl"})
     assert "`corrections`" in sim(gate, "nodes 2", status=2).stderr
 

@@ -5,11 +5,10 @@ import json
 import os
 import re
 import signal
-import urllib.error
-import urllib.request
 
 import pytest
 from driver import complete, order, outcome, parse, reserved_port, risk, watermark
+from listening import ask
 
 STATE = ("--state", "state", "--checkpoint-every", "50ms")
 LISTEN = ("--listen", "127.0.0.1:0")
@@ -52,33 +51,24 @@ def stall(gate, pipe, *flags, count=1000, padding=0):
     return process
 
 
-def ask(process, target):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://{process.address()}{target}"
-        ) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
-
-
 def test_a_stall_is_told_and_times_nobody_out_whose_row_has_come(gate, pipe):
     gate.configure({"triggers.review.timeout": "4s"})
     gate.append("orders.jsonl", order("held", 300))
     # So much that the node stops reading.
     process = stall(gate, pipe, *STATE, *LISTEN, "--threads", 1, count=240, padding=100_000)
-    status, reason = ask(process, "/ready")
+    address = process.address()
+    status, reason, _ = ask(address, "/ready")
     assert (status, "standard output takes no lines" in reason) == (503, True)
-    process.until(lambda: 'backpressure{cause="outputs"} 1' in ask(process, "/metrics")[1], "back-pressure")
+    process.until(lambda: 'backpressure{cause="outputs"} 1' in ask(address, "/metrics").text, "back-pressure")
     gate.append("risks.jsonl", risk(250, 2), watermark(400))
 
     def waited():
-        return json.loads(ask(process, "/v1/why/held")[1])["held"][0]["waited_ms"]
+        return json.loads(ask(address, "/v1/why/held").text)["held"][0]["waited_ms"]
 
     process.until(lambda: waited() > 4500, "the timeout's length", pause=0.1)
     process.until(lambda: pipe.read().count(b"\n") == 241, "every decision")
     assert [outcome(d) for d in parse(pipe.data) if d["id"] == "held"] == [complete(2)]
-    process.until(lambda: ask(process, "/ready")[0] == 200, "readiness")
+    process.until(lambda: ask(address, "/ready").status == 200, "readiness")
 
 
 def test_a_stop_does_not_wait_and_the_next_start_writes_the_rest_once(gate, pipe):
@@ -102,11 +92,11 @@ def test_a_stop_works_although_the_log_shares_the_stalled_pipe(gate, pipe):
     gate.append("orders.jsonl", *(order(f"o-{n}", 100) for n in range(2000)))
     with reserved_port() as port:
         process = gate.start(*STATE, "--listen", f"127.0.0.1:{port}", stdout=pipe.writer, stderr=pipe.writer)
-        process.address = lambda: f"127.0.0.1:{port}"
+        address = f"127.0.0.1:{port}"
 
         def tells_of_the_stall():
-            with contextlib.suppress(urllib.error.URLError):
-                return "takes no lines" in ask(process, "/ready")[1]
+            with contextlib.suppress(ConnectionError):
+                return "takes no lines" in ask(address, "/ready").text
 
         process.until(tells_of_the_stall, "/ready to tell of the stall")
         process.stop()

@@ -100,22 +100,22 @@ def test_json_values_missing_keys_old_values_and_damaged_ones(gate, redis):
 
 
 @pytest.mark.parametrize(
-    ("changes", "status", "words"),
+    ("changes", "status"),
     [
-        ({}, "found", ""),
-        ({"triggers.review.needs.risk.max_age": "1h"}, "stale", ""),
-        ({"features.risk.values": ["scroe"]}, "unavailable", "none of the fields that `values` lists"),
+        ({}, "found"),
+        ({"triggers.review.needs.risk.max_age": "1h"}, "stale"),
+        ({"features.risk.values": ["scroe"]}, "unavailable"),
     ],
     ids=["plain", "max_age", "misspelt"],
 )
-def test_a_value_is_found_only_if_it_is_what_was_asked_for(gate, redis, changes, status, words):
+def test_a_value_is_found_only_if_it_is_what_was_asked_for(gate, redis, changes, status):
     timeless = {"features.risk.store.time": None, "triggers.review.needs.risk.until": "none"}
     gate.configure(reading(redis, timeless | changes))
     redis("HSET", "risk:ann", "score", 1)
     gate.append("orders.jsonl", order("a", 100))
     process = gate.start()
     assert outcome(gate.decision("a"))[0] == status
-    assert words in process.stderr
+    assert ("none of the fields that `values` lists" in process.stderr) == (status == "unavailable")
 
 
 def test_a_need_that_times_out_still_reads_what_is_there(gate, redis):

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from driver import KEEP, complete, jsonl, order, outcome, risk, watermark
+from driver import KEEP, aggregates, complete, jsonl, order, outcome, risk, watermark
 
 UPSERT = {"sources.risks.changelog": "upsert", "sources.risks.primary_key": "user"}
 
@@ -24,14 +24,6 @@ def look_up(gate, name, data, users=("ann",), settings=None, at=100):
 
 def scores(*arguments, **options):
     return [values and values["score"] for values in look_up(*arguments, **options)]
-
-
-def reasons(gate):
-    return [reject["reason"] for reject in gate.records("rejects")]
-
-
-def aggregates(**calls):
-    return {"features.risk.values": None} | {f"features.risk.aggregates.{n}": c for n, c in calls.items()}
 
 
 @pytest.mark.parametrize("quote", ["", '"'])
@@ -92,9 +84,9 @@ def test_escape_reads_sparks_quotes_and_a_row_that_needs_it_says_so(gate):
         scores(gate, "r.csv", "t,user,score\n" + "".join(rows), users, {"sources.risks.escape": "\\"})
         == wanted
     )
-    assert not reasons(gate)
+    assert not gate.reasons()
     scores(gate, "r.csv", "t,user,score\n" + "".join(rows[:4]) + "1,ann,1\n")
-    assert ['set escape = "\\\\"' in reason for reason in reasons(gate)] == [True] * 4
+    assert ['set escape = "\\\\"' in reason for reason in gate.reasons()] == [True] * 4
 
 
 @pytest.mark.parametrize(("delimiter", "wanted"), [("\t", "1,2"), ("|", "1,2"), (";", 1.2)])
@@ -193,7 +185,7 @@ def test_a_zone_may_follow_a_time(gate):
 
 def test_a_zone_that_is_unknown_or_ambiguous_is_rejected(gate):
     assert len(times_read(gate, ["2026-03-02 10:00:00 Mars/Base", "2026-03-02 10:00:00 CST", 1])) == 1
-    assert ["not known" in reasons(gate)[0], "abbreviation" in reasons(gate)[1]] == [True, True]
+    assert ["not known" in gate.reasons()[0], "abbreviation" in gate.reasons()[1]] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -275,7 +267,7 @@ def test_text_revisions_are_compared_across_a_restart(gate):
 def test_a_revision_of_another_type_is_rejected(gate):
     rows = [risk(1, 1) | {"rev": value} for value in (True, "", [1], 1)]
     assert scores(gate, "r.jsonl", jsonl(*rows), settings={"sources.risks.revision": "rev"}) == [1]
-    assert ["not a number, a time or a text" in reason for reason in reasons(gate)] == [True] * 3
+    assert ["not a number, a time or a text" in reason for reason in gate.reasons()] == [True] * 3
 
 
 def test_op_takes_the_words_of_other_tools_in_any_case(gate):
@@ -288,7 +280,7 @@ def test_op_takes_the_words_of_other_tools_in_any_case(gate):
     assert scores(gate, "r.jsonl", jsonl(*rows), words, UPSERT) == [2] * len(puts) + [None] * len(deletes) + [
         1
     ]
-    assert ['"drop", which is none of' in reason for reason in reasons(gate)] == [True]
+    assert ['"drop", which is none of' in reason for reason in gate.reasons()] == [True]
 
 
 def test_deleted_marks_a_delete_only_in_an_upsert_source(gate):
