@@ -36,8 +36,6 @@ void read_links(Statement& in, ClusterStep& step) {
 void ClusterReader::read_size(Statement& in, Token first) {
   constexpr std::int64_t max_tasks = 64;
   if (cluster_.nodes > 0) in.fail(first, "a scenario has one `nodes` statement");
-  if (!scenario_.plans.front().outputs.corrections.empty())
-    in.fail(first, "a cluster cannot write the pipeline's `corrections` output");
   cluster_.nodes = read_node(in) + 1;
   cluster_.tasks = std::max(cluster_.tasks, cluster_.nodes);
   while (!in.done()) {

@@ -27,11 +27,6 @@ def test_a_mistake_about_a_cluster_is_named_by_line_and_column(gate, script, mes
     assert sim(gate, script, status=2).stderr.startswith("my.scenario:" + message)
 
 
-def test_a_simulated_cluster_refuses_corrections(gate):
-    gate.configure({"outputs.corrections": "corrections.jsonl"})
-    assert "`corrections`" in sim(gate, "nodes 2", status=2).stderr
-
-
 def test_a_dead_nodes_tasks_move_after_the_session_timeout_and_a_stopped_ones_at_once(gate):
     def starts(step):
         log = sim(gate, f"nodes 2 tasks 2 session-timeout 3s\nat 1s node 2 {step}\n", "--verbose").stderr
