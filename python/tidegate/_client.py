@@ -76,7 +76,7 @@ class Client:
         options = {
             "at": at and time_text(at),
             "wait": wait and duration_text(wait),
-            "max_age": max_age and duration_text(max_age),
+            "max_age": None if max_age is None else duration_text(max_age),
         }
         path = "/".join(quote(part, safe="") for part in parts)
         query = urlencode({name: value for name, value in options.items() if value}, quote_via=quote)

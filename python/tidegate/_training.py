@@ -86,9 +86,12 @@ def training_set(
 
     if features is None:
         features = [name for name, feature in known.items() if not lacking(key_fields(settings, feature))]
+        if not features:
+            columns = ", ".join(table.column_names)
+            raise PipelineError(f"no feature is keyed by the entities' columns, {columns}")
     needs = needs_of(features)
     if not needs:
-        raise PipelineError(f"no feature is keyed by the entities' columns, {', '.join(table.column_names)}")
+        raise PipelineError("`features` is empty; name some, or leave it out for all that fit")
     wanted = [time]
     for name, need in needs.items():
         key = need.get("key")

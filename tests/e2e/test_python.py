@@ -304,6 +304,7 @@ def test_the_client_looks_keys_up(gate):
         "missing",
         "stale",
     )
+    assert client.lookup("risk", odd, max_age=timedelta(0)).status == "stale"
     event = {"id": "a", "t": at, "user": odd}
     assert client.decide("review", event, wait=timedelta(0))["features"]["risk"]["values"] == {"score": 7}
     with pytest.raises(tidegate.Error, match="risk"):
