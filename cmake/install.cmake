@@ -16,8 +16,15 @@ install(FILES ${PROJECT_BINARY_DIR}/tidegate.bash
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME tidegate)
 install(DIRECTORY examples scenarios DESTINATION ${CMAKE_INSTALL_DATADIR}/tidegate USE_SOURCE_PERMISSIONS
   REGEX "__pycache__|/scenarios/(CMakeLists.txt|check|report|script|world|.*\\.[ch]pp)$" EXCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# The manual links to these two as they lie in a checkout.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
+foreach(folder examples scenarios)
+  file(RELATIVE_PATH target ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DATADIR}/tidegate/${folder})
+  file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/links/${folder} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/links/${folder} TYPE DOC)
+endforeach()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tidegate)
 install(TARGETS tidegate_api EXPORT tidegate)

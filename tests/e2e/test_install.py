@@ -58,6 +58,8 @@ def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
         assert re.search(rf"librdkafka\S* => {usr}/", run("ldd", binary))
     assert "tidegate cluster up" in (usr / "share/man/man1/tidegate.1").read_text()
     assert (usr / "share/bash-completion/completions/tidegate").exists()
+    for linked in ("CHANGELOG.md", "examples/fraud/README.md", "scenarios/racing-write.scenario"):
+        assert (usr / "share/doc/tidegate" / linked).exists()
 
     decisions = run(usr / "bin/tidegate", "replay", shared / "examples/marketplace/pipeline.toml")
     assert len(parse(decisions.encode())) == 4
