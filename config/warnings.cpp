@@ -9,6 +9,7 @@
 #include "plan/alerts_plan.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 namespace {
@@ -17,7 +18,7 @@ using Warnings = std::vector<std::string>;
 
 void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& need, Warnings& warnings) {
   const SourcePlan& source = plan.sources[root_source(plan, plan.features[need.feature].source)];
-  if (need.until != Until::complete && need.until != Until::either) return;
+  if (!involves_watermark(need.until)) return;
   const std::string title = fmt::format("need `{}` of trigger `{}`", need.name, trigger.name);
   // Added to an EventTime, whose arithmetic saturates instead of overflowing.
   const Duration lag = std::min(source.out_of_order.value_or(source.max_delay.value_or(Duration{0})),

@@ -45,6 +45,10 @@ struct GateOptions {
   std::size_t version() const { return layouts.empty() ? 0 : layouts.size() - 1; }
 };
 
+inline bool involves_watermark(Until until) {
+  return until == Until::complete || until == Until::either;
+}
+
 inline bool involves_notification(Until until) {
   return until == Until::ingested || until == Until::either;
 }

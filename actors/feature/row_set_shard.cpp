@@ -21,8 +21,7 @@ bool is_news(const Progress& update, const Progress& known) {
 
 bool has_complete_reads(const Topology& topology, const RowSet& rows) {
   return std::ranges::any_of(topology.needs, [&](const Need& need) {
-    return (need.until == Until::complete || need.until == Until::either) &&
-           std::ranges::count(rows.features, need.plan->feature) > 0;
+    return involves_watermark(need.until) && std::ranges::count(rows.features, need.plan->feature) > 0;
   });
 }
 

@@ -6,10 +6,6 @@
 namespace tidegate {
 namespace {
 
-bool awaits_watermark(const Need& need) {
-  return need.until == Until::complete || need.until == Until::either;
-}
-
 template <class Queues, class Entry>
 void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
   const auto queue = queues.find(name);
@@ -61,7 +57,8 @@ void WatchList::take_caught_up(const SourceProgress& progress, std::vector<NeedI
 void WatchList::index(const Watch& watch) {
   const NeedQuery query = query_of(watch);
   const Need& need = rules_.need(query);
-  if (awaits_watermark(need)) by_watermark_[rules_.slice(query)].emplace(rules_.last_time(query), watch.id);
+  if (involves_watermark(need.until))
+    by_watermark_[rules_.slice(query)].emplace(rules_.last_time(query), watch.id);
   if (need.awaits_notification()) {
     by_notification_.add(hash_text(watch.name), watch);
     widest_shift_ = std::max(widest_shift_, need.plan->shift);
@@ -81,7 +78,7 @@ void WatchList::remove(NeedId id) {
   if (!by_own_log_.empty() && by_own_log_.erase(own_log_wait(watch)) > 0) return watches_.erase(found);
   const NeedQuery query = query_of(watch);
   const Need& need = rules_.need(query);
-  if (awaits_watermark(need)) {
+  if (involves_watermark(need.until)) {
     erase_from(by_watermark_, rules_.slice(query), std::pair(rules_.last_time(query), id));
   }
   if (need.awaits_notification()) by_notification_.remove(hash_text(watch.name), watch);

@@ -6,6 +6,7 @@
 
 #include "base/json_text.hpp"
 #include "base/time_counts.hpp"
+#include "base/utf8.hpp"
 #include "plan/op_words.hpp"
 #include "storage/aggregate/decimal.hpp"
 #include "storage/history/text_revision.hpp"
@@ -13,8 +14,10 @@
 namespace tidegate {
 
 std::string excerpt(std::string_view json) {
-  constexpr std::size_t longest = 60;
-  return json.size() <= longest ? std::string(json) : std::string(json.substr(0, longest)) + "...";
+  std::size_t end = 60;
+  if (json.size() <= end) return std::string(json);
+  while (end > 0 && continues_character(json[end])) --end;
+  return std::string(json.substr(0, end)) + "...";
 }
 
 /// An escape makes at most eight bytes of one, so a record of this size has no key that is too long.

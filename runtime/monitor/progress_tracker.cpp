@@ -120,7 +120,7 @@ bool ProgressTracker::awaits_watermark(std::size_t feature, EventTime complete) 
   bool is_needed = false;
   for (const Need& need : topology_.needs) {
     if (need.plan->feature != feature) continue;
-    if (need.until == Until::complete || need.until == Until::either) return true;
+    if (involves_watermark(need.until)) return true;
     is_needed = true;
   }
   return !is_needed && complete != EventTime::min();
