@@ -1,6 +1,6 @@
 """Benchmarks of build/tidegate, or of the binary that $TIDEGATE names. Figures are medians.
 
-With no COMMAND it runs the comparisons in targets.py and prints their table. `+` joins commands into one table:
+With no COMMAND it runs those in targets.py and prints their table. `+` joins commands into one table:
 
   bench/run asof --events 1000000 --flink-runs 0 + latency --runs 1
 """
