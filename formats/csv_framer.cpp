@@ -73,13 +73,16 @@ class CsvFramer final : public LineFramer {
       warn("no line so far names the column `" + framing_.source.time +
            "`, so none is taken for the header yet");
     }
-    const std::size_t used = header ? take_record(input.substr(*header), last, chunk) : 0;
-    if (used == 0) return 0;
-    state_.next += lines;
-    if (text.substr(0, *header).find_first_not_of(" \t\r\n") != std::string_view::npos) {
+    if (!header) return 0;
+    // This comes first, since it explains a header that is then refused.
+    if (text.substr(0, *header).find_first_not_of(" \t\r\n") != std::string_view::npos &&
+        !std::exchange(warned_of_skipped_lines_, true)) {
       warn("the header is taken to be line " + std::to_string(lines + 1) +
            ", and the lines above it are skipped");
     }
+    const std::size_t used = take_record(input.substr(*header), last, chunk);
+    if (used == 0) return 0;
+    state_.next += lines;
     return *header + used;
   }
 
@@ -197,6 +200,7 @@ class CsvFramer final : public LineFramer {
   std::shared_ptr<const CsvColumns> columns_;  ///< Once the header is read.
   const Bytes* input_ = nullptr;
   bool warned_of_header_ = false;
+  bool warned_of_skipped_lines_ = false;
   double share_of_json_ = 1;
   CsvRow row_;
 };

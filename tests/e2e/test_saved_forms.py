@@ -146,6 +146,12 @@ def test_a_guess_or_a_skipped_value_is_never_silent(gate):
     assert '"$5", which is not a number' in said
 
 
+def test_a_header_that_is_refused_is_named_by_its_line(gate):
+    with_risks(gate, "risks.csv", "Title\n" + CSV.replace("score", 'sc"ore,"a"b', 1))
+    said = gate.replay("--out", "out", status=1).stderr
+    assert said.index("taken to be line 2") < said.index("cannot use the CSV header")
+
+
 @pytest.mark.parametrize("key", ["bob ", " bob", " 17"])
 def test_spaces_around_a_key_are_reported(gate, key):
     with_risks(gate, "risks.csv", CSV.replace("bob", key))
