@@ -86,10 +86,8 @@ AvroValue::AvroValue(const avro::Type& stated, avro::Input& in) {
 }
 
 void AvroValue::take_items(const avro::Type& type, avro::Input& in) {
-  while (std::int64_t count = in.take_long()) {
-    // A negative count is followed by the size of its items.
-    if (count < 0) in.take_long();
-    for (; count != 0; count += count < 0 ? 1 : -1) {
+  while (std::uint64_t count = in.take_block_count()) {
+    for (; count > 0; --count) {
       if (type.kind == avro::Kind::map) in.take_bytes();
       parts_.emplace_back(*type.parts.front(), in);
     }

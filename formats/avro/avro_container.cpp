@@ -14,9 +14,8 @@ std::optional<FileHeader> take_file_header(std::string_view& rest) {
   FileHeader header;
   std::string_view codec = "null";
   try {
-    while (std::int64_t count = in.take_long()) {
-      if (count < 0) in.take_long();
-      for (; count != 0; count += count < 0 ? 1 : -1) {
+    while (std::uint64_t count = in.take_block_count()) {
+      for (; count > 0; --count) {
         const std::string_view name = in.take_bytes();
         const std::string_view value = in.take_bytes();
         if (name == "avro.schema") header.schema = value;

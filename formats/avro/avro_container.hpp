@@ -5,12 +5,13 @@
 #include <string_view>
 
 #include "formats/avro/avro_codec.hpp"
+#include "formats/schemas/message_schema.hpp"
 
 namespace tidegate::avro {
 
 inline constexpr std::string_view file_magic = "Obj\1";
 inline constexpr std::size_t sync_bytes = 16;
-inline constexpr std::size_t max_header_bytes = std::size_t{4} << 20U;
+inline constexpr std::size_t max_header_bytes = 4 * MessageSchema::max_bytes;
 
 /// What a container file starts with. Its views are of the file's bytes.
 struct FileHeader {

@@ -47,6 +47,15 @@ struct Input {
     return static_cast<std::size_t>(take_long());
   }
 
+  /// How many items the next block of an array or a map has. After the last block it is 0.
+  [[gnu::always_inline]] std::uint64_t take_block_count() {
+    const std::int64_t stated = take_long();
+    if (stated >= 0) return static_cast<std::uint64_t>(stated);
+    // A negative count is followed by the size of its items.
+    take_long();
+    return 0 - static_cast<std::uint64_t>(stated);
+  }
+
   [[gnu::always_inline]] std::string_view take(std::size_t size) {
     if (size > left()) refuse_value(cut_off);
     at += size;

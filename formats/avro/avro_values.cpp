@@ -103,11 +103,7 @@ void ValueReader::read_items(const Type& type, Input& in, std::size_t depth) {
   const bool is_map = type.kind == Kind::map;
   put(is_map ? "{" : "[");
   std::uint64_t items = 0;
-  while (const std::int64_t stated = in.take_long()) {
-    // A negative count is followed by the size of its items.
-    if (stated < 0) in.take_long();
-    const auto count =
-        stated < 0 ? 0 - static_cast<std::uint64_t>(stated) : static_cast<std::uint64_t>(stated);
+  while (const std::uint64_t count = in.take_block_count()) {
     const std::uint64_t total = items + count;
     ExpansionLimit::check_length(total);
     for (; items < total; ++items) {
