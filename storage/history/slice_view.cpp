@@ -40,15 +40,17 @@ void SliceView::finish_adding() {
       batch.for_each([&](const RowView& row) { add_to_history(row); });
     }
   }
-  std::size_t rows = 0;
-  for (const auto& shard : shards_) {
-    shard->finish_adding();
-    rows += shard->rows();
-  }
-  // The new rows pay for the pass.
-  if (2 * unswept_rows_ <= rows || horizon_ == EventTime::min()) return;
+  for (const auto& shard : shards_) shard->finish_adding();
+  prune_if_due();
+}
+
+void SliceView::prune_if_due() {
   // Equal rows may be paired off only behind a watermark, and a view has none.
-  if (is_keyless_changelog(live_->plan.sources[row_set_->source])) return;
+  if (horizon_ == EventTime::min() || is_keyless_changelog(live_->plan.sources[row_set_->source])) return;
+  std::size_t rows = 0;
+  for (const auto& shard : shards_) rows += shard->rows();
+  // The new rows pay for the pass.
+  if (2 * unswept_rows_ <= rows) return;
   unswept_rows_ = 0;
   for (const auto& shard : shards_) shard->prune({oldest_});
 }

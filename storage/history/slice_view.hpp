@@ -46,6 +46,7 @@ class SliceView {
 
  private:
   void add_to_history(const RowView& row);
+  void prune_if_due();
 
   const Topology* live_;
   const RowSet* row_set_;
