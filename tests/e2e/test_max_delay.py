@@ -140,17 +140,20 @@ def test_an_open_transaction_holds_its_partition_back(gate, broker, topics, tmp_
 
 def test_brokers_that_cannot_be_reached_move_no_watermark(gate, broker, topics):
     relay = broker.relay()
-    gate.configure(broker.settings() | PROMISED | {"kafka.bootstrap.servers": relay.address})
+    # Orders come from a file, so that one can be sent once the brokers are out of reach.
+    from_file = {"sources.orders.path": "orders.jsonl", "sources.orders.kafka": None}
+    gate.configure(broker.settings() | PROMISED | from_file | {"kafka.bootstrap.servers": relay.address})
     node = Node(gate, "--state", "state", out=None)
-    asked = now() + 1500
-    broker.send("orders", order("a", asked))
-    node.holds(1)
+    gate.append("orders.jsonl", order("before", now()))
+    node.until(topics.records, "the promise to be kept")
     relay.go_down()
-    assert now() < asked
+    asked = now()
+    gate.append("orders.jsonl", order("a", asked))
+    node.holds(1)
     broker.send("risks", risk(asked, 5))
     node.until(lambda: now() > asked + 500, "the promise to be due")
     relay.come_up()
-    assert by_id(node.until(topics.records, "the decision")) == {"a": complete(5)}
+    assert node.until(lambda: by_id(topics.records()).get("a"), "the decision") == complete(5)
 
 
 def test_check_warns_against_it_for_the_output_of_another_job(gate):
