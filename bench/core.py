@@ -111,7 +111,7 @@ def many_windows(given: argparse.Namespace, scratch: Path) -> list[Result]:
 
 
 def register(commands: Commands) -> None:
-    command = commands.add("beside", "both backfills, beside another build of tidegate", beside, runs=5)
+    command = commands.add("beside", "asof and windows, beside another build of tidegate", beside, runs=5)
     command.add_argument("binary", type=Path, help="the other build")
     command = commands.add("formats", "the as-of join from other formats, beside JSONL", formats, runs=5)
     add_sizes(command, *WORKLOADS["asof"])
