@@ -275,6 +275,8 @@ def test_a_training_set_takes_a_file_with_derived_sources_and_settings_for_each_
     assert found["status__last_stop"].to_pylist() == ["found"] * 2
     with pytest.raises(tidegate.PipelineError, match="no column `card`"):
         tidegate.training_set(pipeline, asked, ["card"], time="when")
+    with pytest.raises(tidegate.PipelineError, match="`features` is empty"):
+        tidegate.training_set(pipeline, asked, [], time="when")
     asked.loc[1, "when"] = None
     with pytest.raises(tidegate.Error, match="the first in row 1"), pytest.warns(tidegate.InputWarning):
         tidegate.training_set(pipeline, asked, features, time="when")
