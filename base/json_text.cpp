@@ -115,7 +115,7 @@ std::size_t character_length(std::string_view text) {
   const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
   if (byte(1) < low || byte(1) > high) return 0;
   for (std::size_t at = 2; at < length; ++at) {
-    if ((byte(at) & 0xC0U) != 0x80) return 0;
+    if (!continues_character(text[at])) return 0;
   }
   return length;
 }

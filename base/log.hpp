@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 // The log, which goes to standard error. Any thread may write to it. spdlog stays behind this header, since
 // each unit that calls it directly takes seconds longer to compile.
@@ -28,6 +30,9 @@ void log_info(fmt::format_string<const Parts&...> format, const Parts&... parts)
 template <class... Parts>
 void log_warning(fmt::format_string<const Parts&...> format, const Parts&... parts) {
   write_log(LogLevel::warning, fmt::format(format, parts...));
+}
+inline void log_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) write_log(LogLevel::warning, warning);
 }
 
 }  // namespace tidegate

@@ -11,4 +11,11 @@ bool is_utf8(std::string_view text) {
   return bits < 0x80 || simdjson::validate_utf8(text.data(), text.size());
 }
 
+std::string shortened(std::string_view text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return std::string(text);
+  std::size_t end = most_bytes;
+  while (end > 0 && continues_character(text[end])) --end;
+  return std::string(text.substr(0, end)) + "...";
+}
+
 }  // namespace tidegate

@@ -10,6 +10,9 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 bool is_utf8(std::string_view text);
 
+/// The text itself, or its whole characters within `most_bytes` and then `...`.
+std::string shortened(std::string_view text, std::size_t most_bytes);
+
 /// Whether the byte is a later one of a character, so that text must not be cut before it.
 constexpr bool continues_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;

@@ -195,7 +195,7 @@ void check(const CheckOptions& options) {
   } catch (const Failure& failure) {
     result.refusal = failure.what();
   }
-  for (const std::string& warning : result.warnings) log_warning("{}", warning);
+  log_warnings(result.warnings);
   print_report(options.json ? json_report(plan, result) : text_report(plan, result));
   if (!result.refusal.empty()) throw Failure(result.refusal);
 }

@@ -76,8 +76,8 @@ void add_run(CLI::App& app) {
   command->callback([flags, joining] {
     Waker::take_hangups();
     Plan plan = load_for_run(*flags);
-    for (const std::string& warning : pipeline_warnings(plan)) log_warning("{}", warning);
-    for (const std::string& warning : rolled_file_warnings(plan)) log_warning("{}", warning);
+    log_warnings(pipeline_warnings(plan));
+    log_warnings(rolled_file_warnings(plan));
     find_live_columns(plan, flags->options.state);
     register_flat_schemas(plan);
     if (joining->cluster) return joining->join(plan, *flags);

@@ -78,7 +78,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     }
     const bool may_wake = rows.apply(batch);
     FeatureOutbox& outbox = shard_->outbox();
-    for (const std::string& warning : std::exchange(outbox.warnings, {})) log_warning("{}", warning);
+    log_warnings(std::exchange(outbox.warnings, {}));
     emit_corrections();
     for (auto& [feature, changes] : std::exchange(outbox.changes, {}))
       send_to(wiring().publishers[feature], wiring().topology.task_of_publisher(feature), feature,

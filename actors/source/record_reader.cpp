@@ -14,10 +14,7 @@
 namespace tidegate {
 
 std::string excerpt(std::string_view json) {
-  std::size_t end = 60;
-  if (json.size() <= end) return std::string(json);
-  while (end > 0 && continues_character(json[end])) --end;
-  return std::string(json.substr(0, end)) + "...";
+  return shortened(json, 60);
 }
 
 /// An escape makes at most eight bytes of one, so a record of this size has no key that is too long.

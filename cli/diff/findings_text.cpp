@@ -19,16 +19,12 @@ namespace {
 constexpr BothSides<const char*> side_words{"old", "new"};
 
 /// A record can hold megabytes, which `--json` gives in full.
-std::string shortened(std::string text) {
-  constexpr std::size_t longest = 80;
-  if (text.size() <= longest) return text;
-  std::size_t end = longest;
-  while (end > 0 && continues_character(text[end])) --end;
-  return text.substr(0, end) + "...";
+std::string excerpt(std::string_view text) {
+  return shortened(text, 80);
 }
 
 std::string value_text(const std::string& json) {
-  return json.empty() ? "null" : shortened(json);
+  return json.empty() ? "null" : excerpt(json);
 }
 
 std::string verdict_text(const std::string& json) {
@@ -104,7 +100,7 @@ class FindingsTables {
  private:
   void add_rule(const std::string& name, const RuleFindings& rule) {
     const char* note = rule.is_only_in[new_side] ? "added" : rule.is_only_in[old_side] ? "removed" : "";
-    rules_.add({shortened(name), with_commas(rule.fires[old_side]), with_commas(rule.fires[new_side]),
+    rules_.add({excerpt(name), with_commas(rule.fires[old_side]), with_commas(rule.fires[new_side]),
                 with_commas(rule.only[new_side].count), with_commas(rule.only[old_side].count), note});
     for (const Example& example : rule.only[new_side].examples)
       add_example("rule " + name, example, "-", "fires");
@@ -121,7 +117,7 @@ class FindingsTables {
 
   void add_example(const std::string& subject, const Example& example, const std::string& old_text,
                    const std::string& new_text) {
-    examples_.add({shortened(subject), shortened(unquote('"' + example.id + '"')),
+    examples_.add({excerpt(subject), excerpt(unquote('"' + example.id + '"')),
                    example.time.finite() ? format_time(example.time) : "", old_text, new_text});
   }
 

@@ -9,6 +9,7 @@
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "base/utf8.hpp"
 #include "connectors/iceberg/avro_file.hpp"
 #include "connectors/iceberg/parquet_footer.hpp"
 
@@ -63,9 +64,6 @@ std::string slice_in(std::string_view bound, const SchemaField& column) {
 /// Whether these could both be bounds of a single long string. Writers truncate bounds, and increment the
 /// last character of the upper one.
 bool may_be_truncated(std::string_view lower, std::string_view upper) {
-  const auto continues_character = [](char byte) {
-    return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80;
-  };
   while (!upper.empty() && continues_character(upper.back())) upper.remove_suffix(1);
   return lower.starts_with(upper.substr(0, upper.size() - 1));
 }

@@ -10,6 +10,7 @@
 #include "base/fast_text.hpp"
 #include "base/json_text.hpp"
 #include "base/murmur3.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate::iceberg {
 namespace {
@@ -29,7 +30,7 @@ std::string little_endian(std::int64_t number, std::size_t bytes) {
 std::string_view first_characters(std::string_view text, std::size_t count) {
   std::size_t end = 0;
   for (; end < text.size(); ++end) {
-    if ((static_cast<unsigned char>(text[end]) & 0xc0U) != 0x80 && count-- == 0) break;
+    if (!continues_character(text[end]) && count-- == 0) break;
   }
   return text.substr(0, end);
 }

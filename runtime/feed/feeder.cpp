@@ -7,10 +7,6 @@
 namespace tidegate {
 namespace {
 
-void warn_of(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) log_warning("{}", warning);
-}
-
 /// A chunk's answers and decisions take memory for each need, so triggers with many needs come in smaller
 /// chunks.
 std::size_t chunk_bytes_of(const Topology& topology, std::size_t source, std::size_t usual) {
@@ -219,7 +215,7 @@ void Feeder::read(InputPartition& partition) {
 
 void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {
   MissingFieldDetector& watch = field_watches_[partition.source];
-  warn_of(watch.look(chunk));
+  log_warnings(watch.look(chunk));
   if (!watch.misses_fields()) return;
   const auto has_ended = [](const InputPartition* one) { return one == nullptr || one->state.ended; };
   const GateOptions& options = topology_.options;
@@ -227,7 +223,7 @@ void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {
   const bool is_time =
       !options.backfill && (options.recorded ? watch.has_seen_many() : watch.has_seen_enough(clock_.now()));
   if (is_time || std::ranges::all_of(by_source_[partition.source], has_ended))
-    warn_of(watch.report_missing());
+    log_warnings(watch.report_missing());
 }
 
 void Feeder::feed() {
@@ -288,7 +284,7 @@ void Feeder::set_paused(std::size_t source, bool paused) {
 void Feeder::end_all() {
   for (InputPartition& partition : partitions_) mark_ended(partition);
   for (MissingFieldDetector& watch : field_watches_) {
-    if (watch.misses_fields()) warn_of(watch.report_missing());
+    if (watch.misses_fields()) log_warnings(watch.report_missing());
   }
   deliver_progress();
 }

@@ -92,8 +92,7 @@ void Feeder::apply_receipt(InputPartition& partition, const InputPartition::InFl
   broken_promises_ += receipt.broken_promises;
   // A task sees only some of the partitions.
   if (partition.done && !was_done && !topology_.options.task && totals.progress.ended()) {
-    for (const std::string& warning : unmatched_filters(topology_.plan, partition.source, totals.counts))
-      log_warning("{}", warning);
+    log_warnings(unmatched_filters(topology_.plan, partition.source, totals.counts));
   }
 }
 

@@ -5,9 +5,12 @@
 #include <map>
 
 #include "base/json.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate {
 namespace {
+
+constexpr std::size_t sample_bytes = 2000;
 
 std::string cause_of(std::string_view reason) {
   // What follows a field's name and a colon is about one value.
@@ -45,13 +48,6 @@ std::string_view advice_for(std::string_view cause) {
   return "Check the source's `format`, with its `schema` or `delimiter`, against what the producer writes.";
 }
 
-std::string beginning_of(std::string text) {
-  std::size_t end = 2000;
-  if (text.size() <= end) return text;
-  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
-  return text.erase(end).append("…");
-}
-
 }  // namespace
 
 std::vector<RejectGroup> group_rejects(std::span<const std::string> lines) {
@@ -68,7 +64,7 @@ std::vector<RejectGroup> group_rejects(std::span<const std::string> lines) {
     if (++group.count > RejectGroup::max_samples) continue;
     group.samples.push_back({reject["partition"].integer().value_or(0),
                              reject["position"].integer().value_or(0), reason,
-                             beginning_of(reject["raw"].string())});
+                             shortened(reject["raw"].string(), sample_bytes)});
   }
   return groups;
 }

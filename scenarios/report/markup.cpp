@@ -5,6 +5,7 @@
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate::report {
 
@@ -24,7 +25,7 @@ std::string escape(std::string_view text) {
 std::string clipped(std::string_view text, std::size_t most) {
   std::vector<std::size_t> starts;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if ((static_cast<unsigned char>(text[at]) & 0xC0U) != 0x80U) starts.push_back(at);
+    if (!continues_character(text[at])) starts.push_back(at);
   }
   if (starts.size() <= most) return escape(text);
   const std::size_t tail = most / 3;
