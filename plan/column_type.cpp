@@ -65,6 +65,38 @@ std::size_t end_of_step(const ColumnType& record, std::string_view path) {
   return std::min(path.find('.'), path.size());
 }
 
+void become(ColumnType& part, ColumnType wanted) {
+  wanted.name = std::move(part.name);
+  part = std::move(wanted);
+}
+
+/// Makes the member, without a type, if the record lacks it.
+ColumnType& member_of(ColumnType& record, std::string_view name) {
+  if (record.kind != TypeKind::record) become(record, ColumnType::of(TypeKind::record));
+  record.add_member(std::string(name), {});
+  return *std::ranges::find(record.children, name, &ColumnType::name);
+}
+
+ColumnType& element_of(ColumnType& list) {
+  if (list.kind != TypeKind::list) become(list, ColumnType::list_of({}));
+  return list.children.front();
+}
+
+Json tree_of(const ColumnType& type) {
+  if (type.kind == TypeKind::list) return Json::array(type.children, tree_of);
+  if (type.children.empty()) return type.settled().spelling();
+  Json members = Json::object();
+  for (const ColumnType& member : type.children) members.add(member.name, tree_of(member));
+  return members;
+}
+
+void declare_tree(ColumnType& part, const Json& tree) {
+  if (std::optional<ColumnType> plain = ColumnType::parse(tree.string())) become(part, std::move(*plain));
+  for (const Json& element : tree.items()) declare_tree(element_of(part), element);
+  if (part.kind == TypeKind::json) return;
+  for (const auto& [name, member] : tree.members()) declare_tree(member_of(part, name), member);
+}
+
 }  // namespace
 
 ColumnType ColumnType::decimal(int precision, int scale) {
@@ -169,21 +201,12 @@ ColumnType ColumnType::field(std::string_view path) const {
 }
 
 void ColumnType::declare(std::string_view path, const ColumnType& type) {
-  const auto become = [](ColumnType& part, ColumnType wanted) {
-    wanted.name = std::move(part.name);
-    part = std::move(wanted);
-  };
   if (kind == Kind::json) return;
-  if (kind != Kind::record) become(*this, of(Kind::record));
   const std::size_t end = end_of_step(*this, path);
   std::string_view step = path.substr(0, end);
   std::size_t lists = take_list_marks(step);
-  add_member(std::string(step), {});
-  ColumnType* inner = &*std::ranges::find(children, step, &ColumnType::name);
-  for (; lists > 0; --lists) {
-    if (inner->kind != Kind::list) become(*inner, list_of({}));
-    inner = &inner->children.front();
-  }
+  ColumnType* inner = &member_of(*this, step);
+  for (; lists > 0; --lists) inner = &element_of(*inner);
   end == path.size() ? become(*inner, type) : inner->declare(path.substr(end + 1), type);
 }
 
@@ -204,17 +227,12 @@ std::vector<std::pair<std::string, ColumnType>> ColumnType::fields() const {
 }
 
 std::string ColumnType::fields_json() const {
-  Json all = Json::object();
-  for (const auto& [path, type] : fields()) all.add(path, type.spelling());
-  return all.dump();
+  return children.empty() ? "{}" : tree_of(*this).dump();
 }
 
 void ColumnType::declare_all(std::string_view json) {
-  const Json all = Json::parse(json).value_or(Json());
-  for (const auto& [path, spelled] : all.members()) {
-    if (const std::optional<ColumnType> type = parse(spelled.string()); type && !path.empty())
-      declare(path, *type);
-  }
+  if (const std::optional<Json> tree = Json::parse(json); tree && tree->is_object())
+    declare_tree(*this, *tree);
 }
 
 bool ColumnType::add_new_members(const ColumnType& other) {

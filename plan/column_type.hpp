@@ -52,8 +52,10 @@ struct ColumnType {
   void declare(std::string_view path, const ColumnType& type);
   /// The paths and types from which `declare` makes this record again.
   std::vector<std::pair<std::string, ColumnType>> fields() const;
-  /// Those fields as a JSON object of their spellings, and back. The second passes over what is no type.
+  /// A record as JSON: an object of its members, an array of a list's element, and the spelling of any other
+  /// type. Paths would not do, since a member's name can have dots and brackets.
   std::string fields_json() const;
+  /// Gives this record the types in such JSON. It passes over what is no type.
   void declare_all(std::string_view json);
   /// Adds the members that the other record has a type for and this one lacks, at any depth. Returns whether
   /// there were any.

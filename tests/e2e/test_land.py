@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from bucket import Folder
@@ -83,6 +84,36 @@ def test_a_new_field_becomes_a_column_and_a_value_that_fits_none_is_kept(gate):
     )
     assert json.loads(row["_rescued"]) == {"amount": "many", "_op": "mine"}
     assert "_rescued" in process.stderr
+
+
+def landed_fields(gate):
+    [file] = (gate.folder / "lake").glob("date=*/**/part*")
+    return pq.ParquetFile(file).read().drop_columns(["_op", "_time", "_partition", "_position"])
+
+
+like_paths = pytest.mark.parametrize(
+    "name", ["buyer.age", "id.old", "sizes[]", pytest.param("a." * 100_000 + "b", id="long")]
+)
+
+
+@like_paths
+def test_a_files_column_whose_name_is_like_a_path_lands_as_it_is(gate, name):
+    gate.configure(LANDING | {"finalize.orders.format": "parquet", "sources.orders.path": "orders.parquet"})
+    table = pa.Table.from_pylist([sale("a", 10) | {name: 7, "items": [{name: 8}]}])
+    pq.write_table(table, gate.folder / "orders.parquet")
+    gate.replay()
+    assert landed_fields(gate).to_pylist() == table.to_pylist()
+
+
+@like_paths
+def test_a_databases_column_whose_name_is_like_a_path_has_the_type_of_its_schema(gate, name):
+    debezium = {"sources.orders.format": "debezium", "sources.orders.primary_key": "id"}
+    gate.configure(LANDING | debezium | {"finalize.orders.format": "parquet", "sources.orders.time": None})
+    columns = [{"type": "int32", "field": "id"}, {"type": "double", "field": name}]
+    schema = {"type": "struct", "fields": [{"type": "struct", "field": "after", "fields": columns}]}
+    gate.append("orders.jsonl", {"schema": schema, "payload": change("c", 0, after={"id": 1, name: 7})})
+    gate.replay()
+    assert landed_fields(gate).equals(pa.table({"id": [1], name: [7.0]}))
 
 
 @both_formats

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/field_reader.hpp"
 #include "formats/avro/avro_schema.hpp"
 #include "formats/flat/csv_rows.hpp"
@@ -9,6 +11,21 @@
 
 namespace tidegate::fuzz {
 namespace {
+
+bool is_deep(const ColumnType& type, int levels = 10) {
+  return levels == 0 || std::ranges::any_of(type.children, [&](const ColumnType& child) {
+           return is_deep(child, levels - 1);
+         });
+}
+
+void check_fields_json(const ColumnType& type) {
+  if (is_deep(type)) return;
+  ColumnType row = ColumnType::of(ColumnType::Kind::record);
+  row.add_member("v", type);
+  ColumnType read = ColumnType::of(ColumnType::Kind::record);
+  read.declare_all(row.fields_json());
+  require(avro_schema_of(read.settled()) == avro_schema_of(row.settled()), "a record's types read back");
+}
 
 /// Returns what did not fit.
 std::string write_in_every_way(const ColumnType& type, std::string_view json) {
@@ -22,8 +39,7 @@ std::string write_in_every_way(const ColumnType& type, std::string_view json) {
   try {
     avro::Schema(avro_schema_of(row)).append_json(text, written.view());
   } catch (const BadSchema&) {
-    require(json.find_first_of("[{") != std::string_view::npos || type.kind == ColumnType::Kind::list,
-            "only a deep type is beyond the limits of the Avro reader");
+    require(is_deep(type), "only a deep type is beyond the limits of the Avro reader");
   } catch (const Undecodable&) {
     require(type.kind == ColumnType::Kind::list || type.kind == ColumnType::Kind::record,
             "the Avro reader takes each plain value");
@@ -44,6 +60,7 @@ void fuzz_flat_value(std::string_view input) {
   widen_to_hold(found, fields[value]);
   require(write_in_every_way(found, fields[value]).empty(), "a value fits the type that is found for it");
   found.field(path);
+  check_fields_json(found);
   if (!declared) return;
   write_in_every_way(*declared, fields[value]);
   found.declare(path, *declared);
