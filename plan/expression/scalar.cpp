@@ -139,10 +139,7 @@ std::string show(const Scalar& value) {
   constexpr std::size_t longest = 60;
   ColumnBatch one(1, 1);
   store(value, one.columns.front(), 0, one.bytes);
-  const std::string json = one.value(0, 0).json();
-  std::size_t end = std::min(json.size(), longest);
-  while (end < json.size() && continues_character(json[end])) ++end;
-  return end == json.size() ? json : json.substr(0, end) + "...";
+  return shortened(one.value(0, 0).json(), longest);
 }
 
 Scalar Converter::read(const Value& value) {
