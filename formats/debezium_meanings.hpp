@@ -19,7 +19,7 @@ inline constexpr std::string_view meaning_path = "$meant.";
 inline constexpr std::string_view meanings_start = R"({"$meant":)";
 
 /// For a source that is landed, the first of the meanings has the types of all columns, as
-/// `ColumnType::fields_json` gives them.
+/// `ColumnType::tree_json` gives them.
 inline constexpr std::string_view types_member = "$types";
 
 /// The object of an envelope's meanings. Empty if it has none.

@@ -43,7 +43,7 @@ std::string column_types_of(std::string_view schema) {
       type = ColumnType::of(ColumnType::Kind::json);
     row.add_member(unquote('"' + std::string(column) + '"'), std::move(type));
   });
-  return row.fields_json();
+  return row.tree_json();
 }
 
 }  // namespace tidegate::debezium

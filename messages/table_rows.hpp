@@ -25,7 +25,7 @@ struct TableRow {
     revision,  ///< A window's line, which takes the place of the one that was written.
     removal,   ///< Likewise, but nothing takes its place.
     stored,    ///< It was read back from the table, and has all its columns.
-    types,  ///< No row: `text` has the types that a schema states, as `ColumnType::fields_json` gives them.
+    types,     ///< No row: `text` has the types that a schema states, as `ColumnType::tree_json` gives them.
   };
 
   bool is_record() const { return kind <= Kind::truncate; }

@@ -1,5 +1,4 @@
 #include "plan/column_type.hpp"
-#include "base/json.hpp"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -7,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+
+#include "base/json.hpp"
 
 namespace tidegate {
 namespace {
@@ -54,15 +55,41 @@ std::size_t take_list_marks(std::string_view& step) {
   return count;
 }
 
-/// Where the first step of a path ends. A member may have dots in its name.
-std::size_t end_of_step(const ColumnType& record, std::string_view path) {
-  for (std::size_t end = path.size(); end != std::string_view::npos && end > 0;
-       end = path.rfind('.', end - 1)) {
-    std::string_view step = path.substr(0, end);
-    take_list_marks(step);
-    if (std::ranges::count(record.children, step, &ColumnType::name) > 0) return end;
+/// The start of a path: `items[].sku` leads to the member `items`, through one list, and on to `sku`.
+struct PathStep {
+  std::string_view member;
+  std::size_t lists = 0;
+  std::optional<std::string_view> rest;
+};
+
+PathStep step_up_to(std::string_view path, std::size_t end) {
+  if (end >= path.size()) return {.member = path};
+  return {.member = path.substr(0, end), .rest = path.substr(end + 1)};
+}
+
+const ColumnType* find_member(const ColumnType& record, std::string_view name) {
+  const auto member = std::ranges::find(record.children, name, &ColumnType::name);
+  return record.kind != TypeKind::record || member == record.children.end() ? nullptr : &*member;
+}
+
+/// The step to a member that the record has. The longest name wins, since a name can have dots and brackets.
+std::optional<PathStep> step_to_member(const ColumnType& record, std::string_view path) {
+  for (std::size_t end = path.size(); end != std::string_view::npos; end = path.rfind('.', end - 1)) {
+    for (PathStep step = step_up_to(path, end);; step.member.remove_suffix(2), ++step.lists) {
+      if (find_member(record, step.member) != nullptr) return step;
+      if (!step.member.ends_with("[]")) break;
+    }
+    if (end == 0) break;
   }
-  return std::min(path.find('.'), path.size());
+  return std::nullopt;
+}
+
+/// What such a step arrives at.
+const ColumnType& follow(const ColumnType& record, const PathStep& step) {
+  const ColumnType* inner = find_member(record, step.member);
+  for (std::size_t level = 0; level < step.lists && inner->kind == TypeKind::list; ++level)
+    inner = &inner->children.front();
+  return *inner;
 }
 
 void become(ColumnType& part, ColumnType wanted) {
@@ -149,22 +176,20 @@ std::string ColumnType::spelling() const {
 
 void ColumnType::widen(const ColumnType& other) {
   if (!other.is_known()) return;
-  std::string own_name = std::move(name);
   const auto is_nested = [](Kind some) { return some >= Kind::list || some == Kind::json; };
   if (!is_known()) {
-    *this = other;
+    become(*this, other);
   } else if (is_number() && other.is_number()) {
-    *this = common_number(*this, other);
+    become(*this, common_number(*this, other));
   } else if (kind != other.kind || zone.empty() != other.zone.empty()) {
-    *this = of(is_nested(kind) || is_nested(other.kind) ? Kind::json : Kind::varchar);
+    become(*this, of(is_nested(kind) || is_nested(other.kind) ? Kind::json : Kind::varchar));
   } else if (kind == Kind::timestamp) {
-    *this = timestamp(zone == other.zone ? zone : "UTC", has_nanos || other.has_nanos);
+    become(*this, timestamp(zone == other.zone ? zone : "UTC", has_nanos || other.has_nanos));
   } else if (kind == Kind::list) {
     children.front().widen(other.children.front());
   } else {
     for (const ColumnType& member : other.children) add_member(member.name, member);
   }
-  name = std::move(own_name);
 }
 
 void ColumnType::add_member(std::string member_name, ColumnType type) {
@@ -186,28 +211,30 @@ ColumnType ColumnType::settled() const {
 ColumnType ColumnType::field(std::string_view path) const {
   // Text holds whatever is found inside such a value.
   if (kind == Kind::json) return of(Kind::varchar);
-  if (kind != Kind::record) return {};
-  const std::size_t end = end_of_step(*this, path);
-  std::string_view step = path.substr(0, end);
-  const std::size_t lists = take_list_marks(step);
-  const auto member = std::ranges::find(children, step, &ColumnType::name);
-  if (member == children.end()) return {};
-  const ColumnType* inner = &*member;
-  for (std::size_t level = 0; level < lists && inner->kind == Kind::list; ++level)
-    inner = &inner->children.front();
-  ColumnType found = end == path.size() ? *inner : inner->field(path.substr(end + 1));
-  for (std::size_t level = 0; level < lists && found.is_known(); ++level) found = list_of(std::move(found));
+  const std::optional<PathStep> step = step_to_member(*this, path);
+  if (!step) return {};
+  const ColumnType& inner = follow(*this, *step);
+  ColumnType found = step->rest ? inner.field(*step->rest) : inner;
+  for (std::size_t level = 0; level < step->lists && found.is_known(); ++level)
+    found = list_of(std::move(found));
   return found;
 }
 
-void ColumnType::declare(std::string_view path, const ColumnType& type) {
+void ColumnType::declare(std::string_view path, const ColumnType& type, const ColumnType& seen) {
   if (kind == Kind::json) return;
-  const std::size_t end = end_of_step(*this, path);
-  std::string_view step = path.substr(0, end);
-  std::size_t lists = take_list_marks(step);
-  ColumnType* inner = &member_of(*this, step);
-  for (; lists > 0; --lists) inner = &element_of(*inner);
-  end == path.size() ? become(*inner, type) : inner->declare(path.substr(end + 1), type);
+  std::optional<PathStep> step = step_to_member(*this, path);
+  const std::optional<PathStep> seen_step = step_to_member(seen, path);
+  const bool follows_seen = seen_step && (!step || seen_step->member.size() >= step->member.size());
+  const ColumnType nothing;
+  const ColumnType& seen_inside = follows_seen ? follow(seen, *seen_step) : nothing;
+  if (follows_seen) step = seen_step;
+  if (!step) {
+    step = step_up_to(path, path.find('.'));
+    step->lists = take_list_marks(step->member);
+  }
+  ColumnType* inner = &member_of(*this, step->member);
+  for (std::size_t level = 0; level < step->lists; ++level) inner = &element_of(*inner);
+  step->rest ? inner->declare(*step->rest, type, seen_inside) : become(*inner, type);
 }
 
 std::vector<std::pair<std::string, ColumnType>> ColumnType::fields() const {
@@ -226,7 +253,7 @@ std::vector<std::pair<std::string, ColumnType>> ColumnType::fields() const {
   return all;
 }
 
-std::string ColumnType::fields_json() const {
+std::string ColumnType::tree_json() const {
   return children.empty() ? "{}" : tree_of(*this).dump();
 }
 

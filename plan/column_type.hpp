@@ -48,13 +48,14 @@ struct ColumnType {
 
   /// The type of a record's field, such as `address.city` or `items[].sku`. Unknown if there is none.
   ColumnType field(std::string_view path) const;
-  /// Gives such a field a type, and makes the records that lead to it.
-  void declare(std::string_view path, const ColumnType& type);
-  /// The paths and types from which `declare` makes this record again.
+  /// Gives such a field a type, and makes the records that lead to it. A dot or `[]` is a part of a name
+  /// where this record or `seen`, the type of some real records, has a member of that name.
+  void declare(std::string_view path, const ColumnType& type, const ColumnType& seen);
+  /// The path and the type of each field that is no record.
   std::vector<std::pair<std::string, ColumnType>> fields() const;
   /// A record as JSON: an object of its members, an array of a list's element, and the spelling of any other
   /// type. Paths would not do, since a member's name can have dots and brackets.
-  std::string fields_json() const;
+  std::string tree_json() const;
   /// Gives this record the types in such JSON. It passes over what is no type.
   void declare_all(std::string_view json);
   /// Adds the members that the other record has a type for and this one lacks, at any depth. Returns whether

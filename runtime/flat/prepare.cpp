@@ -85,13 +85,13 @@ class SurveyedTypes final : public InputTypes {
     std::set<std::string> lacking;
   };
 
-  static void apply_types(const SourcePlan& source, ColumnType& record) {
+  static void apply_types(const SourcePlan& source, const ColumnType& seen, ColumnType& record) {
     // A dot in a CSV file's header is a part of the name.
     const bool is_flat = !source.paths.empty() &&
                          source.format.value_or(format_by_extension(source.paths.front())) == Format::csv;
     for (const auto& [path, type] : source.types) {
       if (is_flat) record.add_member(path, {});
-      if (!path.starts_with("$kafka_")) record.declare(path, *ColumnType::parse(type));
+      if (!path.starts_with("$kafka_")) record.declare(path, *ColumnType::parse(type), seen);
     }
   }
 
@@ -102,15 +102,19 @@ class SurveyedTypes final : public InputTypes {
     found.is_whole = search_ == TypeSearch::whole_input && !reads_pipe(source);
     found.survey = found.is_whole ? survey_whole_input(plan_, source) : survey_start_of_input(plan_, source);
     std::vector<ColumnType>& known = (found.known = found.survey.stated).children;
+    ColumnType declared = ColumnType::of(ColumnType::Kind::record);
+    apply_types(source, found.survey.seen, declared);
     for (const ColumnType& seen : found.survey.seen.children) {
       const auto stated = std::ranges::find(known, seen.name, &ColumnType::name);
-      const auto declares_it = [&](const DeclaredType& one) { return one.field == seen.name; };
-      // What is declared keeps the place that the records give it, as it does in a replay.
-      const bool is_declared = std::ranges::any_of(source.types, declares_it);
-      if ((found.is_whole || trusts_start_ || is_declared) && (stated == known.end() || !stated->is_known()))
+      if (stated != known.end() && stated->is_known()) continue;
+      if (found.is_whole || trusts_start_) {
         found.known.add_member(seen.name, seen);
+      } else if (std::ranges::count(declared.children, seen.name, &ColumnType::name) > 0) {
+        // What is declared keeps the place that the records give it, as it does in a replay.
+        found.known.add_member(seen.name, {});
+      }
     }
-    apply_types(source, found.known);
+    apply_types(source, found.survey.seen, found.known);
     std::erase_if(known, [](const ColumnType& member) { return member.name == "$watermark"; });
     return found;
   }
@@ -120,13 +124,14 @@ class SurveyedTypes final : public InputTypes {
     for (const ColumnType& seen : found.survey.seen.children) {
       if (found.lacking.contains(seen.name)) record.add_member(seen.name, seen);
     }
-    apply_types(source, record);
+    apply_types(source, found.survey.seen, record);
     for (const std::string& path : found.lacking) {
       if (record.field(path).is_known()) continue;
       const auto named = std::ranges::find(source.fields, path, &NamedField::name);
       const bool is_number = named != source.fields.end() && named->use == NamedField::Use::number;
       const ColumnType seen = found.survey.seen.field(path);
-      record.declare(path, seen.is_known() ? seen : *ColumnType::parse(is_number ? "double" : "varchar"));
+      record.declare(path, seen.is_known() ? seen : *ColumnType::parse(is_number ? "double" : "varchar"),
+                     found.survey.seen);
     }
     if (record.children.empty()) record.add_member("FIELD", {});
     return record;

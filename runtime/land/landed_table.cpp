@@ -192,7 +192,7 @@ void LandedTable::seal(Snapshot& snapshot) {
   open_.watermark = rule_.watermark();
   open_.whole_from = saved_.whole_from;
   open_.forced = rule_.forced();
-  if (stated_) open_.stated_types = stated_->record.fields_json();
+  if (stated_) open_.stated_types = stated_->record.tree_json();
   sealed_.push_back(unreleased_.emplace_back(std::make_shared<const TableBatch>(std::exchange(open_, {}))));
   saved_blocks_ = 0;
   schedule_.note_commit(environment_.clock.now());

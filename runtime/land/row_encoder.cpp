@@ -63,7 +63,7 @@ ColumnType TableRowEncoder::wanted(const ColumnType& stated, bool with_rescued) 
   // A table is partitioned by a time, however the records spell it.
   if (const Kind kind = record.field(time_column_).kind;
       time_column_ != own_time_column_ && kind != Kind::timestamp && kind != Kind::date)
-    record.declare(time_column_, ColumnType::timestamp("UTC"));
+    record.declare(time_column_, ColumnType::timestamp("UTC"), seen_);
   if (table_.land) {
     record.add_member("_op", ColumnType::of(Kind::varchar));
     record.add_member("_time", ColumnType::timestamp("UTC"));

@@ -33,7 +33,7 @@ struct TableBatch {
   std::vector<TimeSpan> forced;
   std::optional<RowReplacement> replacement;  ///< The batch then has only the export's rows.
   std::optional<EventTime> input_end;         ///< Set in the last batch of a backfill.
-  std::string stated_types;                   ///< As `ColumnType::fields_json` gives them.
+  std::string stated_types;                   ///< As `ColumnType::tree_json` gives them.
   TIDEGATE_FIELDS(serial, previous, written_until, covered, watermark, whole_from, forced, replacement,
                   input_end, stated_types)
 

@@ -256,19 +256,47 @@ def test_a_value_that_does_not_fit_is_reported_and_degrades_its_row(gate, kind, 
     assert "event__v" in gate.replay(*PARQUET, "--strict", status=1).stderr
 
 
-def test_a_run_without_types_is_refused_with_the_line_to_add(gate):
-    gate.append("orders.jsonl", order("a", 1) | {"to": {"zip code": "01"}, "items": [{"n": 1.5}]})
-    gate.append("risks.jsonl", watermark(5))
-    assert "`run` would be refused" in gate.spawn("check", "pipeline.toml", *PARQUET).finish().stderr
+def add_the_types_that_a_run_asks_for(gate):
     message = gate.start(*PARQUET, "--state", "state").finish(2).stderr
     assert not (gate.folder / "state").exists() and not (gate.folder / "out").exists()
     lines = re.findall(r"\[(sources\.\w+)\].*\n  (types = .*)", message)
     assert len(lines) == 2
     with (gate.folder / "pipeline.toml").open("a") as file:
         file.writelines(f"{source}.{line}\n" for source, line in lines)
+
+
+def test_a_run_without_types_is_refused_with_the_line_to_add(gate):
+    gate.append("orders.jsonl", order("a", 1) | {"to": {"zip code": "01"}, "items": [{"n": 1.5}]})
+    gate.append("risks.jsonl", watermark(5))
+    assert "`run` would be refused" in gate.spawn("check", "pipeline.toml", *PARQUET).finish().stderr
+    add_the_types_that_a_run_asks_for(gate)
     node = gate.start(*PARQUET, "--state", "state")
     (row,) = node.until(lambda: read_rows(table(gate)), "a part")
     assert (row["event__to"], row["event__items"]) == ({"zip code": "01"}, [{"n": 1.5}])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"to": {"zip": "01"}, "last": 1},
+        {"buyer.age": 3, "id.old": 7},
+        {"sizes[]": [1, 2]},
+        {"span": {"http.method": "GET", "tags[]": ["a"]}},
+        {"items": [{"price.net": 1.5}]},
+        {"a.b": {"c": 1}, "a": {"d": 2}},
+    ],
+    ids=json.dumps,
+)
+def test_the_suggested_types_give_a_run_the_columns_of_a_replay_whatever_the_names(gate, fields):
+    gate.append("orders.jsonl", order("a", 1) | fields)
+    gate.append("risks.jsonl", risk(0, 7), watermark(5))
+    gate.replay("--out", "backfill", "--format", "parquet")
+    backfill = gate.folder / "backfill/decisions.parquet"
+    add_the_types_that_a_run_asks_for(gate)
+    node = gate.start(*PARQUET, "--state", "state")
+    (row,) = node.until(lambda: read_rows(table(gate)), "a part")
+    assert {name: row.get(f"event__{name}") for name in fields} == fields
+    assert list(types_of(table(gate)).items()) == list(types_of(backfill).items())
 
 
 def test_a_field_that_a_live_input_gains_is_warned_of_and_keeps_no_restart_down(gate):

@@ -12,18 +12,19 @@
 namespace tidegate::fuzz {
 namespace {
 
+/// The Avro reader takes a schema of 64 levels of JSON, and a record uses four, so ten records surely fit.
 bool is_deep(const ColumnType& type, int levels = 10) {
   return levels == 0 || std::ranges::any_of(type.children, [&](const ColumnType& child) {
            return is_deep(child, levels - 1);
          });
 }
 
-void check_fields_json(const ColumnType& type) {
+void check_tree_json(const ColumnType& type) {
   if (is_deep(type)) return;
   ColumnType row = ColumnType::of(ColumnType::Kind::record);
   row.add_member("v", type);
   ColumnType read = ColumnType::of(ColumnType::Kind::record);
-  read.declare_all(row.fields_json());
+  read.declare_all(row.tree_json());
   require(avro_schema_of(read.settled()) == avro_schema_of(row.settled()), "a record's types read back");
 }
 
@@ -60,10 +61,10 @@ void fuzz_flat_value(std::string_view input) {
   widen_to_hold(found, fields[value]);
   require(write_in_every_way(found, fields[value]).empty(), "a value fits the type that is found for it");
   found.field(path);
-  check_fields_json(found);
+  check_tree_json(found);
   if (!declared) return;
   write_in_every_way(*declared, fields[value]);
-  found.declare(path, *declared);
+  found.declare(path, *declared, ColumnType(found));
   write_in_every_way(found, fields[value]);
 }
 
