@@ -93,7 +93,7 @@ std::vector<ParkedBatch> ParkedTriggers::take(std::uint64_t number) {
 void ParkedTriggers::for_each(const std::function<void(ParkedBatch&)>& visit, std::string_view text) const {
   for (const auto& [number, block] : blocks_) {
     const Bytes bytes = block.read();
-    if (::memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr)
+    if (text.empty() || ::memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr)
       for_each_parked(bytes.view(), visit);
   }
 }
