@@ -51,6 +51,8 @@ void fuzz_snappy(std::string_view input) {
               "what the library refuses is refused");
       continue;
     }
+    // The library counts in 32 bits, and so takes a literal that claims 2^32 bytes for an empty one.
+    if (!is_sound && block.find("\xFC\xFF\xFF\xFF\xFF") != std::string_view::npos) continue;
     require(is_sound && std::string_view(ours.data(), length) == theirs, "it unpacks as the library does");
   }
 }
