@@ -67,16 +67,12 @@ PathStep step_up_to(std::string_view path, std::size_t end) {
   return {.member = path.substr(0, end), .rest = path.substr(end + 1)};
 }
 
-const ColumnType* find_member(const ColumnType& record, std::string_view name) {
-  const auto member = std::ranges::find(record.children, name, &ColumnType::name);
-  return record.kind != TypeKind::record || member == record.children.end() ? nullptr : &*member;
-}
-
 /// The step to a member that the record has. The longest name wins, since a name can have dots and brackets.
 std::optional<PathStep> step_to_member(const ColumnType& record, std::string_view path) {
+  if (record.kind != TypeKind::record) return std::nullopt;
   for (std::size_t end = path.size(); end != std::string_view::npos; end = path.rfind('.', end - 1)) {
     for (PathStep step = step_up_to(path, end);; step.member.remove_suffix(2), ++step.lists) {
-      if (find_member(record, step.member) != nullptr) return step;
+      if (record.find_member(step.member) != nullptr) return step;
       if (!step.member.ends_with("[]")) break;
     }
     if (end == 0) break;
@@ -86,7 +82,7 @@ std::optional<PathStep> step_to_member(const ColumnType& record, std::string_vie
 
 /// What such a step arrives at.
 const ColumnType& follow(const ColumnType& record, const PathStep& step) {
-  const ColumnType* inner = find_member(record, step.member);
+  const ColumnType* inner = record.find_member(step.member);
   for (std::size_t level = 0; level < step.lists && inner->kind == TypeKind::list; ++level)
     inner = &inner->children.front();
   return *inner;
@@ -101,7 +97,7 @@ void become(ColumnType& part, ColumnType wanted) {
 ColumnType& member_of(ColumnType& record, std::string_view name) {
   if (record.kind != TypeKind::record) become(record, ColumnType::of(TypeKind::record));
   record.add_member(std::string(name), {});
-  return *std::ranges::find(record.children, name, &ColumnType::name);
+  return *record.find_member(name);
 }
 
 ColumnType& element_of(ColumnType& list) {
@@ -192,9 +188,17 @@ void ColumnType::widen(const ColumnType& other) {
   }
 }
 
+const ColumnType* ColumnType::find_member(std::string_view member_name) const {
+  const auto member = std::ranges::find(children, member_name, &ColumnType::name);
+  return member == children.end() ? nullptr : &*member;
+}
+
+ColumnType* ColumnType::find_member(std::string_view member_name) {
+  return const_cast<ColumnType*>(std::as_const(*this).find_member(member_name));
+}
+
 void ColumnType::add_member(std::string member_name, ColumnType type) {
-  const auto known = std::ranges::find(children, member_name, &ColumnType::name);
-  if (known != children.end()) return known->widen(type);
+  if (ColumnType* known = find_member(member_name)) return known->widen(type);
   type.name = std::move(member_name);
   children.push_back(std::move(type));
 }
@@ -267,8 +271,7 @@ bool ColumnType::add_new_members(const ColumnType& other) {
   if (kind == Kind::list) return children.front().add_new_members(other.children.front());
   bool has_grown = false;
   for (const ColumnType& member : other.children) {
-    const auto known = std::ranges::find(children, member.name, &ColumnType::name);
-    if (known != children.end()) {
+    if (ColumnType* known = find_member(member.name)) {
       has_grown |= known->add_new_members(member);
     } else if (member.is_known()) {
       children.push_back(member.settled());

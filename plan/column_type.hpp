@@ -46,6 +46,9 @@ struct ColumnType {
   /// Gives a type to every part that has none, so that a file can have it.
   ColumnType settled() const;
 
+  /// A record's own member, or null. Unlike `field`, it takes dots and brackets as a part of the name.
+  const ColumnType* find_member(std::string_view member_name) const;
+  ColumnType* find_member(std::string_view member_name);
   /// The type of a record's field, such as `address.city` or `items[].sku`. Unknown if there is none.
   ColumnType field(std::string_view path) const;
   /// Gives such a field a type, and makes the records that lead to it. A dot or `[]` is a part of a name

@@ -84,10 +84,9 @@ Json extended_type(const Json& type, const ColumnType& wanted, std::int64_t& las
     return with_member(type, "element", extended_type(type["element"], wanted.children.front(), last_id));
   if (type["type"].string() != "struct" || wanted.kind != SchemaKind::record) return type;
   Json fields = Json::array(type["fields"].items(), [&](const Json& field) {
-    const auto member = std::ranges::find(wanted.children, field["name"].string(), &ColumnType::name);
-    return member == wanted.children.end()
-               ? field
-               : with_member(field, "type", extended_type(field["type"], *member, last_id));
+    const ColumnType* member = wanted.find_member(field["name"].string());
+    return member == nullptr ? field
+                             : with_member(field, "type", extended_type(field["type"], *member, last_id));
   });
   for (const ColumnType& member : wanted.children) {
     const auto is_it = [&](const Json& field) { return field["name"].string() == member.name; };

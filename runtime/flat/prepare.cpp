@@ -47,7 +47,7 @@ class SurveyedTypes final : public InputTypes {
       if (found.survey.stated.children.empty()) field(source, named.name);
     }
     for (const ColumnType& member : found.survey.seen.children) {
-      const bool is_new = std::ranges::count(found.known.children, member.name, &ColumnType::name) == 0;
+      const bool is_new = found.known.find_member(member.name) == nullptr;
       if (is_new && member.is_known() && search_ != TypeSearch::restart) found.lacking.insert(member.name);
     }
     found.needs_all = true;
@@ -101,21 +101,21 @@ class SurveyedTypes final : public InputTypes {
     Found& found = found_[number];
     found.is_whole = search_ == TypeSearch::whole_input && !reads_pipe(source);
     found.survey = found.is_whole ? survey_whole_input(plan_, source) : survey_start_of_input(plan_, source);
-    std::vector<ColumnType>& known = (found.known = found.survey.stated).children;
+    found.known = found.survey.stated;
     ColumnType declared = ColumnType::of(ColumnType::Kind::record);
     apply_types(source, found.survey.seen, declared);
     for (const ColumnType& seen : found.survey.seen.children) {
-      const auto stated = std::ranges::find(known, seen.name, &ColumnType::name);
-      if (stated != known.end() && stated->is_known()) continue;
+      const ColumnType* stated = found.known.find_member(seen.name);
+      if (stated != nullptr && stated->is_known()) continue;
       if (found.is_whole || trusts_start_) {
         found.known.add_member(seen.name, seen);
-      } else if (std::ranges::count(declared.children, seen.name, &ColumnType::name) > 0) {
+      } else if (declared.find_member(seen.name) != nullptr) {
         // What is declared keeps the place that the records give it, as it does in a replay.
         found.known.add_member(seen.name, {});
       }
     }
     apply_types(source, found.survey.seen, found.known);
-    std::erase_if(known, [](const ColumnType& member) { return member.name == "$watermark"; });
+    std::erase_if(found.known.children, [](const ColumnType& member) { return member.name == "$watermark"; });
     return found;
   }
 

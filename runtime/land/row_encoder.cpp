@@ -28,8 +28,8 @@ bool has_all_members(const ColumnType& type, std::string_view json) {
         json, [&](std::string_view element) { has_all &= has_all_members(type.children.front(), element); });
   if (type.kind != ColumnType::Kind::record) return has_all;
   for_each_member(json, [&](std::string_view name, std::string_view value) {
-    const auto member = std::ranges::find(type.children, unquote(name), &ColumnType::name);
-    has_all &= member == type.children.end() ? value == "null" : has_all_members(*member, value);
+    const ColumnType* member = type.find_member(unquote(name));
+    has_all &= member == nullptr ? value == "null" : has_all_members(*member, value);
   });
   return has_all;
 }
@@ -63,7 +63,7 @@ ColumnType TableRowEncoder::wanted(const ColumnType& stated, bool with_rescued) 
   // A table is partitioned by a time, however the records spell it.
   if (const Kind kind = record.field(time_column_).kind;
       time_column_ != own_time_column_ && kind != Kind::timestamp && kind != Kind::date)
-    record.declare(time_column_, ColumnType::timestamp("UTC"), seen_);
+    record.declare(time_column_, ColumnType::timestamp("UTC"), {});
   if (table_.land) {
     record.add_member("_op", ColumnType::of(Kind::varchar));
     record.add_member("_time", ColumnType::timestamp("UTC"));

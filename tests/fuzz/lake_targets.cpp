@@ -33,6 +33,23 @@ void fuzz_folder_fields(std::string_view input) {
   }
 }
 
+std::optional<std::string> unpacked_by_library(std::string_view block, std::size_t room) {
+  std::string bytes(room, '\0');
+  if (snappy_uncompress(block.data(), block.size(), bytes.data(), &room) != SNAPPY_OK) return std::nullopt;
+  return bytes.substr(0, room);
+}
+
+/// The library counts in 32 bits, and so takes a literal that claims 2^32 bytes for an empty one. Its tag
+/// then can be cut out with no effect, which the same bytes within another literal cannot.
+bool has_miscounted_literal(std::string_view block, const std::string& unpacked) {
+  constexpr std::string_view tag = "\xFC\xFF\xFF\xFF\xFF";
+  for (std::size_t at = block.find(tag); at != std::string_view::npos; at = block.find(tag, at + 1)) {
+    if (unpacked_by_library(std::string(block).erase(at, tag.size()), unpacked.size()) == unpacked)
+      return true;
+  }
+  return false;
+}
+
 /// The library is the judge, of the input both as a block and as what a block holds.
 void fuzz_snappy(std::string_view input) {
   std::string packed(snappy_max_compressed_length(input.size()), '\0');
@@ -42,18 +59,17 @@ void fuzz_snappy(std::string_view input) {
     const std::optional<std::size_t> claimed = pages::snappy_size(block);
     std::vector<char> ours(claimed.value_or(0) + pages::snappy_slack);
     const bool is_sound = claimed && pages::unpack_snappy(block, ours);
-    std::string theirs(claimed.value_or(0), '\0');
-    std::size_t length = theirs.size();
-    if (snappy_uncompress(block.data(), block.size(), theirs.data(), &length) != SNAPPY_OK) {
+    const std::optional<std::string> theirs = unpacked_by_library(block, claimed.value_or(0));
+    if (!theirs) {
       // Unlike the library, it takes a size that is padded to more than five bytes.
       const auto goes_on = [](char byte) { return static_cast<unsigned char>(byte) >= 0x80; };
       require(!is_sound || std::ranges::all_of(block.substr(0, 5), goes_on),
               "what the library refuses is refused");
       continue;
     }
-    // The library counts in 32 bits, and so takes a literal that claims 2^32 bytes for an empty one.
-    if (!is_sound && block.find("\xFC\xFF\xFF\xFF\xFF") != std::string_view::npos) continue;
-    require(is_sound && std::string_view(ours.data(), length) == theirs, "it unpacks as the library does");
+    if (!is_sound && has_miscounted_literal(block, *theirs)) continue;
+    require(is_sound && std::string_view(ours.data(), theirs->size()) == *theirs,
+            "it unpacks as the library does");
   }
 }
 
