@@ -13,6 +13,8 @@ apicurio_version=2.3.1.Final
 apicurio=$TIDEGATE_CACHE/apicurio-$apicurio_version
 # shellcheck disable=SC2034
 kafka_4_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom-4.xml" | cut -c1-12)
+# shellcheck disable=SC2034
+flink_jars=$TIDEGATE_CACHE/flink-$(sha256sum <"$root/scripts/flink/pom.xml" | cut -c1-12)
 
 # run_python_with NAME REQUIREMENTS ARGUMENT...: becomes the Python of an environment that has only these.
 run_python_with() {

@@ -12,6 +12,26 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
+def quote(page, phrase):
+    """The one block of this page of docs/ that has the phrase."""
+    found = [block for block in blocks(f"docs/{page}.md", r"\w+") if phrase in block]
+    assert len(found) == 1, f"docs/{page}.md has {len(found)} blocks with {phrase!r}"
+    return found[0]
+
+
+def paste(script, folder, **variables):
+    """What the commands print. They may build or download, and so have no deadline."""
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        cwd=folder,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def assert_prints(script, shown, folder, programs):
     """Runs the script in `folder`. `programs` is an empty folder, which joins the PATH."""
     (programs / "tidegate").symlink_to(BINARY)

@@ -2,10 +2,13 @@
 
 import json
 import re
+import shutil
 import subprocess
+import textwrap
 
 import pytest
 from driver import BINARY, Gate, order, parse, unless_sanitized
+from pages import paste, quote
 from tables import parquet, put
 
 
@@ -47,9 +50,14 @@ def test_the_shell_completes_commands_and_flags(typed, offered):
 
 
 @unless_sanitized("it builds a package, and a program against that")
-def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
-    run("cpack", "-B", tmp_path, cwd=BINARY.parent)
-    (package,) = tmp_path.glob("*.deb")
+def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path, checkout):
+    # A folder stands in for the root of the machine.
+    sudo = f"""sudo() {{ DESTDIR='{tmp_path}/root' "$@"; }}\n"""
+    paste(sudo + quote("install", "cmake --install"), checkout)
+    (built,) = checkout.glob("build/*.deb")
+    package = shutil.move(built, tmp_path)
+    shutil.rmtree(checkout)
+
     assert "liblmdb0" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path)
     usr = tmp_path / "usr"
@@ -61,8 +69,9 @@ def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
     for linked in ("CHANGELOG.md", "examples/fraud/README.md", "scenarios/racing-write.scenario"):
         assert (usr / "share/doc/tidegate" / linked).exists()
 
-    decisions = run(usr / "bin/tidegate", "replay", shared / "examples/marketplace/pipeline.toml")
-    assert len(parse(decisions.encode())) == 4
+    for prefix in (usr, tmp_path / "root/usr/local"):
+        example = prefix / "share/tidegate/examples/marketplace/pipeline.toml"
+        assert len(parse(run(prefix / "bin/tidegate", "replay", example).encode())) == 4
     run(usr / "bin/tidegate", "sim", shared / "scenarios/racing-write.scenario")
 
     # Arrow's libraries must be the package's own, and not those that the build has fetched.
@@ -74,6 +83,8 @@ def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
     (loaded,) = gate.folder.glob("loaded.*")
     assert re.search(rf"calling init: {re.escape(str(usr))}/.*/libparquet", loaded.read_text())
 
+    program = (shared / "examples/library/main.cpp").read_text()
+    assert textwrap.indent(quote("install", "gate.push"), "  ") in program
     run("cmake", "-S", shared / "examples/library", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={usr}")
     run("cmake", "--build", tmp_path / "build")
     held, decision = run(tmp_path / "build/embedded", cwd=shared / "examples/library").splitlines()

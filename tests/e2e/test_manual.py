@@ -30,21 +30,6 @@ def test_the_concepts_example_prints_what_it_shows(tmp_path, tmp_path_factory):
     assert_prints(script, shown, tmp_path, tmp_path_factory.mktemp("bin"))
 
 
-def test_the_job_that_comes_from_flink_gives_the_verdicts_of_its_sql(gate):
-    (gate.folder / "pipeline.toml").write_text(blocks("docs/coming-from.md", "toml")[0])
-    start = 1_767_225_600
-    tiers = [(0, "new"), (30, "old")]
-    gate.append("m.jsonl", *({"merchant": "m", "tier": tier, "ts": start + t} for t, tier in tiers))
-    payment = {"card": "c", "merchant": "m", "amount": 600}
-    gate.append("p.jsonl", *(payment | {"id": t, "ts": start + t} for t in (10, 20, 40)))
-    decisions = parse(gate.replay("--source", "payments=p.jsonl", "--source", "merchants=m.jsonl").stdout)
-    assert {each["id"]: each["verdict"] for each in decisions} == {
-        "10": "allow",
-        "20": "review",
-        "40": "allow",
-    }
-
-
 def test_every_pipeline_in_the_manual_is_toml_and_those_that_are_whole_are_valid(gate):
     whole = 0
     for page in (ROOT / "docs").glob("*.md"):

@@ -3,9 +3,12 @@
 import io
 import json
 import os
+import random
 import re
+import shutil
 import subprocess
 import tomllib
+from datetime import datetime, timedelta
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -19,26 +22,17 @@ from certificates import Authority
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from driver import BINARY, DEADLINE_SECONDS, ROOT, outcome, parse, reserved_port, watermark
 from lake import require_catalog
-from pages import blocks
+from pages import blocks, quote
 from registry import URL, Registry, record
 from tables import parquet, put
+from test_manual_operations import PAGES as OPERATIONS_PAGES
 
-PAGES = (
-    "changelogs",
-    "coming-from",
-    "deciding",
-    "inputs",
-    "install",
-    "kafka",
-    "pipeline",
-    "python",
-    "stores",
-)
+WHOLE_PAGES_RUN_ELSEWHERE = ("tutorial", "concepts", *OPERATIONS_PAGES)
+PAGES = sorted({page.stem for page in ROOT.glob("docs/*.md")} - set(WHOLE_PAGES_RUN_ELSEWHERE))
 
 # A block is known by its page and a phrase that only it has. `quoting` adds those that this file runs.
 QUOTED = []
 RUN_ELSEWHERE = {
-    ("coming-from", "big_and_new"): "test_manual.py",
     ("python", "table.to_pandas()"): "test_python.py",
     ("python", 'start="2026-03-01"'): "test_python.py",
     ("python", "replay_batches"): "test_python.py",
@@ -46,20 +40,19 @@ RUN_ELSEWHERE = {
     ("python", "tidegate.check("): "test_python.py",
     ("python", "tidegate.Client("): "test_python.py",
     ("python", "FinalPartitionSensor"): "test_airflow.py",
+    ("python", "scripts/wheel"): "test_wheel.py",
+    ("install", "cmake --install"): "test_install.py",
+    ("install", "gate.push"): "test_install.py",
+    ("kafka", "TIDEGATE_RDKAFKA"): "test_manual_builds.py",
+    ("architecture", "TIDEGATE_REWRITE"): "test_manual_builds.py",
+    ("architecture", "TIDEGATE_FUZZ"): "test_fuzzer.py",
+    ("benchmarks", "bench/run"): "test_benchmarks.py",
 }
-# These would rebuild the checkout or install into the machine. test_install.py and test_wheel.py make and
-# try the package and the wheel.
-BUILDS = [("install", "cmake --install"), ("kafka", "TIDEGATE_RDKAFKA"), ("python", "scripts/wheel")]
 
 DECIDE_PAYMENTS = 'triggers.score.source = "payments"'
 ORDERS = 'sources.orders = { path = "orders.jsonl", time = "ts" }\n'
 ON_LOOPBACK = f'kafka.bootstrap.servers = "{CLIENT["bootstrap.servers"]}"\n'
-
-
-def quote(page, phrase, languages=("toml", "sh", "python", "json", "csv")):
-    found = [b for language in languages for b in blocks(f"docs/{page}.md", language) if phrase in b]
-    assert len(found) == 1, f"docs/{page}.md has {len(found)} blocks with {phrase!r}"
-    return found[0]
+JAVA = ROOT / "tests/e2e/java"
 
 
 def quoting(page, *phrases):
@@ -125,6 +118,11 @@ def shell(gate, script):
     return done.stdout
 
 
+def java(program, *arguments):
+    command = [ROOT / "scripts/flink-java", f"-Djava.io.tmpdir={program.parent}", program, *arguments]
+    return subprocess.check_output(command, text=True)
+
+
 def table(name, key, **settings):
     """A source NAME.jsonl, and a feature of the same name with its newest rows."""
     source = {"path": f"{name}.jsonl", "time": "ts"}
@@ -148,23 +146,13 @@ def values(decisions, need):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_block_has_a_test(page):
-    known = {quote(*each) for each in (*QUOTED, *RUN_ELSEWHERE, *BUILDS) if each[0] == page}
-    present = [
-        block for language in ("toml", "sh", "python") for block in blocks(f"docs/{page}.md", language)
-    ]
+    known = {quote(*each) for each in (*QUOTED, *RUN_ELSEWHERE) if each[0] == page}
+    # The other blocks show data or output.
+    present = blocks(f"docs/{page}.md", "(?!text|json|csv)\\w+")
     assert [block for block in present if block not in known] == []
-    for (other, _), test in RUN_ELSEWHERE.items():
-        assert other != page or f'blocks("docs/{page}.md"' in (ROOT / "tests/e2e" / test).read_text()
-
-
-@pytest.mark.parametrize("build", BUILDS, ids=lambda build: build[0])
-def test_the_build_commands_name_scripts_and_options_that_exist(build):
-    block = quote(*build)
-    scripts = re.findall(r"scripts/[\w-]+", block)
-    assert scripts and all(os.access(ROOT / script, os.X_OK) for script in scripts)
-    cmake = "".join(path.read_text() for path in (ROOT / "CMakeLists.txt", *ROOT.glob("cmake/*.cmake")))
-    assert all(option in cmake for option in re.findall(r"-D(\w+)", block))
-    subprocess.run(["bash", "-n", "-c", block], check=True)
+    for (other, phrase), test in RUN_ELSEWHERE.items():
+        ways = (f'blocks("docs/{page}.md"', f'quote("{page}", "{phrase}")')
+        assert other != page or any(way in (ROOT / "tests/e2e" / test).read_text() for way in ways)
 
 
 # docs/inputs.md
@@ -395,19 +383,34 @@ SELLER = """
 """
 
 
-@quoting("stores", "[sources.notifications]", "redis.hset(")
-def test_a_listing_gets_the_value_that_the_writer_notifies(gate, broker, redis, shown):
-    pipeline, writer = shown
-    broker.create("seller-notifications")
-    gate.append("listings.jsonl", {"seller_id": "s-9", "ts": at(4)})
-    pipeline = pipeline.replace("redis://redis:6379", redis.url)
-    configure(gate, ON_LOOPBACK, LISTINGS, pipeline, 'triggers.score.timeout = "1m"', broker=broker)
-    gate.start()
+def write_in_python(writer, broker, redis):
     # redis-py is not among the tests' packages, so its one call goes through redis-cli.
     client = SimpleNamespace(hset=lambda key, mapping: redis("HSET", key, *sum(mapping.items(), ())))
     producer = SimpleNamespace(produce=lambda topic, key, value: broker.send(topic, value, key=key))
     names = {"seller_id": "s-9", "risk": 0.2, "event_time": at(5)}
     exec(writer, names | {"redis": client, "producer": producer, "json": json})
+
+
+def write_in_java(writer, broker, redis, folder):
+    writer = writer.replace("seller-notifications", broker.name("seller-notifications"))
+    program = folder / "Writer.java"
+    program.write_text((JAVA / "Writer.java").read_text().replace("// The manual's lines go here.", writer))
+    java(program, redis.url, CLIENT["bootstrap.servers"], "s-9", "0.2", at(5))
+
+
+@quoting("stores", "[sources.notifications]", "redis.hset(", "jedis.hset(")
+@pytest.mark.parametrize("language", ["python", "java"])
+def test_a_listing_gets_the_value_that_the_writer_notifies(gate, broker, redis, shown, language):
+    pipeline, in_python, in_java = shown
+    broker.create("seller-notifications")
+    gate.append("listings.jsonl", {"seller_id": "s-9", "ts": at(4)})
+    pipeline = pipeline.replace("redis://redis:6379", redis.url)
+    configure(gate, ON_LOOPBACK, LISTINGS, pipeline, 'triggers.score.timeout = "1m"', broker=broker)
+    gate.start()
+    if language == "python":
+        write_in_python(in_python, broker, redis)
+    else:
+        write_in_java(in_java, broker, redis, gate.folder)
     assert outcome(gate.decision("0:1"), "seller") == ("found", "ingested", {"risk": 0.2})
 
 
@@ -553,6 +556,45 @@ def test_avro_decisions_have_their_schema_registered(gate, broker, shown):
 
 
 # docs/coming-from.md
+
+
+@quoting("coming-from", "CREATE TABLE", "big_and_new")
+def test_the_pipeline_gives_the_verdicts_that_flink_gives_for_the_sql(gate, broker, shown):
+    sql, pipeline = shown
+    rng = random.Random(1)
+    # Three hours of payments, out of order within their bound. No two are exactly an hour apart, since the
+    # page says that the two systems differ there.
+    seconds = [21 * step + lag for step in range(500) for lag in (1, 0)]
+
+    def stamp(second):
+        return str(datetime(2026, 1, 1) + timedelta(seconds=second))
+
+    for topic in ("payments", "merchants"):
+        broker.create(topic)
+        options = {
+            "topic": broker.name(topic),
+            "properties.bootstrap.servers": CLIENT["bootstrap.servers"],
+            "properties.group.id": broker.name("flink"),
+            "scan.bounded.mode": "latest-offset",
+            "value.format": "json",
+        } | ({"scan.startup.mode": "earliest-offset"} if topic == "payments" else {"key.format": "raw"})
+        sql = sql.replace("...", ", ".join(f"'{name}' = '{value}'" for name, value in options.items()), 1)
+    for second in sorted(rng.sample(seconds, 40)):
+        merchant = {"merchant": rng.choice("abc"), "tier": rng.choice(["new", "old"]), "ts": stamp(second)}
+        broker.send("merchants", merchant, key=merchant["merchant"])
+    payments = (
+        {"id": str(second), "card": f"c-{rng.randrange(60)}", "merchant": rng.choice("abcd")}
+        | {"amount": rng.randrange(1, 300), "ts": stamp(second)}
+        for second in seconds
+    )
+    broker.send("payments", *payments)
+
+    configure(gate, pipeline, broker=broker)
+    ours = sorted(f"+I[{each['id']}, {each['verdict']}]" for each in decide(gate))
+    assert (
+        sorted(java(shutil.copy(JAVA / "Query.java", gate.folder / "Query.java"), sql).splitlines()) == ours
+    )
+    assert len(ours) == len(seconds) and 50 < sum("review" in row for row in ours) < 500
 
 
 @quoting("coming-from", "FeatureView(", "[features.profile]")
