@@ -1,6 +1,6 @@
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.TableEnvironment;
-import org.apache.flink.table.api.TableResult;
 
 /** Runs the SQL of its argument in a Flink of its own, on loopback, and prints the last statement's rows. */
 public class Query {
@@ -13,10 +13,10 @@ public class Query {
                                      "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host"})
       settings.setString(host, "127.0.0.1");
     var flink = TableEnvironment.create(settings);
-    TableResult result = null;
-    for (String statement : arguments[0].strip().split(";")) result = flink.executeSql(statement);
-    try (var rows = result.collect()) {
-      rows.forEachRemaining(System.out::println);
-    }
+    String[] statements = arguments[0].strip().split(";");
+    for (int index = 0; index < statements.length - 1; ++index) flink.executeSql(statements[index]);
+    // Collecting the rows here would race with the end of the cluster.
+    var print = TableDescriptor.forConnector("print").build();
+    flink.sqlQuery(statements[statements.length - 1]).executeInsert(print).await();
   }
 }
