@@ -14,8 +14,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # The base directory lets clones share a cache; precompiled headers need the sloppiness. So does a build that pip
-  # or a test starts, since Python sets a locale where the machine has none.
+  # The base directory lets clones share a cache, and precompiled headers need the sloppiness. The locale is left out
+  # of the hash because Python, and so pip, sets one where the machine has none.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
       CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime,locale
       ${CCACHE})

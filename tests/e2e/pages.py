@@ -19,14 +19,15 @@ def quote(page, phrase):
     return found[0]
 
 
-def paste(script, folder, **variables):
-    """What the commands print. They may build or download, and so have no deadline."""
+def paste(script, folder, timeout=None, **variables):
+    """What the commands print. Most of them build or download, and so have no deadline."""
     done = subprocess.run(
         ["bash", "-euo", "pipefail", "-c", script],
         cwd=folder,
         env=os.environ | variables,
         capture_output=True,
         text=True,
+        timeout=timeout,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

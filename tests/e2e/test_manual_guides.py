@@ -22,7 +22,7 @@ from certificates import Authority
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from driver import BINARY, DEADLINE_SECONDS, ROOT, outcome, parse, reserved_port, watermark
 from lake import require_catalog
-from pages import blocks, quote
+from pages import blocks, paste, quote
 from registry import URL, Registry, record
 from tables import parquet, put
 from test_manual_operations import PAGES as OPERATIONS_PAGES
@@ -106,16 +106,8 @@ def shell(gate, script):
     build.mkdir(exist_ok=True)
     (build / "tidegate").symlink_to(BINARY)
     (gate.folder / "examples").symlink_to(ROOT / "examples")
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
-        cwd=gate.folder,
-        env=os.environ | {"PATH": f"{build}:{os.environ['PATH']}", "TIDEGATE": str(BINARY)},
-        capture_output=True,
-        text=True,
-        timeout=DEADLINE_SECONDS,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    path = f"{build}:{os.environ['PATH']}"
+    return paste(script, gate.folder, DEADLINE_SECONDS, PATH=path, TIDEGATE=str(BINARY))
 
 
 def java(program, *arguments):
@@ -591,9 +583,8 @@ def test_the_pipeline_gives_the_verdicts_that_flink_gives_for_the_sql(gate, brok
 
     configure(gate, pipeline, broker=broker)
     ours = sorted(f"+I[{each['id']}, {each['verdict']}]" for each in decide(gate))
-    assert (
-        sorted(java(shutil.copy(JAVA / "Query.java", gate.folder / "Query.java"), sql).splitlines()) == ours
-    )
+    program = shutil.copy(JAVA / "Query.java", gate.folder / "Query.java")
+    assert sorted(java(program, sql).splitlines()) == ours
     assert len(ours) == len(seconds) and 50 < sum("review" in row for row in ours) < 500
 
 
