@@ -48,6 +48,13 @@ def unless_sanitized(since):
     return pytest.mark.skipif(bool(SANITIZER), reason=f"not under a sanitizer, since {since}")
 
 
+def output_of(*command, **options):
+    """It must succeed. If it does not, the failure shows all that it printed."""
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def preloadable(name, folder):
     """Compiles NAME.cc of this folder, for LD_PRELOAD."""
     library, source = folder / f"{name}.so", Path(__file__).with_name(f"{name}.cc")

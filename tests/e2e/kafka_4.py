@@ -9,7 +9,7 @@ import pytest
 from broker import HOST
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
-from driver import ROOT, eventually, reserved_port
+from driver import ROOT, eventually, output_of, reserved_port
 from guarded_brokers import CLUSTER_ID, JAVA, jars
 
 JARS = jars("pom-4.xml")
@@ -68,8 +68,7 @@ class Kafka4:
         home = folder / f"broker-{number}"
         if number == 0:
             flags = ("--cluster-id", CLUSTER_ID, "--config", home / "server.properties")
-            done = subprocess.run([*java, "kafka.tools.StorageTool", "format", *flags], capture_output=True)
-            assert done.returncode == 0, done.stdout + done.stderr
+            output_of(*java, "kafka.tools.StorageTool", "format", *flags)
             return
         shutil.copytree(folder / "broker-0/data", home / "data")
         meta = home / "data/meta.properties"

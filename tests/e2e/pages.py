@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 
-from driver import BINARY, DEADLINE_SECONDS, ROOT
+from driver import BINARY, DEADLINE_SECONDS, ROOT, output_of
 
 
 def blocks(page, language):
@@ -21,16 +21,8 @@ def quote(page, phrase):
 
 def paste(script, folder, timeout=None, **variables):
     """What the commands print. Most of them build or download, and so have no deadline."""
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
-        cwd=folder,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    shell = ("bash", "-euo", "pipefail", "-c", script)
+    return output_of(*shell, cwd=folder, env=os.environ | variables, timeout=timeout)
 
 
 def assert_prints(script, shown, folder, programs):

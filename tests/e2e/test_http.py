@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from driver import DEADLINE_SECONDS, ROOT, order, risk, watermark
+from driver import DEADLINE_SECONDS, ROOT, order, output_of, risk, watermark
 from listening import AWKWARD, CHANGE, Node, has_control_characters
 
 AT_105 = "at=1970-01-01T00:01:45Z"
@@ -26,8 +26,7 @@ def promtool(*arguments, text=None):
     program = shutil.which("promtool", path=f"{cache}:{os.environ['PATH']}")
     if not program:
         pytest.skip("promtool is missing; see scripts/setup --dev")
-    done = subprocess.run([program, *arguments], input=text, capture_output=True, text=True, cwd=ROOT)
-    assert done.returncode == 0, done.stdout + done.stderr
+    output_of(program, *arguments, input=text, cwd=ROOT)
 
 
 def sockets_of(process):

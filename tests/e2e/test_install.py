@@ -3,24 +3,17 @@
 import json
 import re
 import shutil
-import subprocess
 import textwrap
 
 import pytest
-from driver import BINARY, Gate, order, parse, unless_sanitized
+from driver import BINARY, Gate, order, output_of, parse, unless_sanitized
 from pages import paste, quote
 from tables import parquet, put
 
 
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def commands(*words):
     """Every command under these words, with its help."""
-    text = run(BINARY, *words, "--help")
+    text = output_of(BINARY, *words, "--help")
     under = re.findall(r"^  (\w+) ", text.partition("Subcommands:\n")[2].partition("\n\n")[0], re.MULTILINE)
     return {words: text} | {path: more for name in under for path, more in commands(*words, name).items()}
 
@@ -31,7 +24,7 @@ def test_every_command_shows_an_example():
     assert [
         words for words, text in helps.items() if not re.search(r"Example.*tidegate ", text, re.DOTALL)
     ] == []
-    assert re.fullmatch(r"tidegate \d+\.\d+\.\d+\n", run(BINARY, "--version"))
+    assert re.fullmatch(r"tidegate \d+\.\d+\.\d+\n", output_of(BINARY, "--version"))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +39,7 @@ def test_the_shell_completes_commands_and_flags(typed, offered):
     script = """source <("$0" completion)
         COMP_WORDS=(tidegate "$@") COMP_CWORD=$#; _tidegate; echo "${COMPREPLY[@]}"
     """
-    assert sorted(run("bash", "-c", script, BINARY, *typed.split()).split()) == offered
+    assert sorted(output_of("bash", "-c", script, BINARY, *typed.split()).split()) == offered
 
 
 @unless_sanitized("it builds a package, and a program against that")
@@ -58,12 +51,12 @@ def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path, c
     package = shutil.move(built, tmp_path)
     shutil.rmtree(checkout)
 
-    assert "liblmdb0" in run("dpkg-deb", "--field", package, "Depends")
-    run("dpkg-deb", "--extract", package, tmp_path)
+    assert "liblmdb0" in output_of("dpkg-deb", "--field", package, "Depends")
+    output_of("dpkg-deb", "--extract", package, tmp_path)
     usr = tmp_path / "usr"
     shared = usr / "share/tidegate"
     for binary in (usr / "bin/tidegate", *usr.glob("lib/**/libtidegate.so")):
-        assert re.search(rf"librdkafka\S* => {usr}/", run("ldd", binary))
+        assert re.search(rf"librdkafka\S* => {usr}/", output_of("ldd", binary))
     assert "tidegate cluster up" in (usr / "share/man/man1/tidegate.1").read_text()
     assert (usr / "share/bash-completion/completions/tidegate").exists()
     for linked in ("CHANGELOG.md", "examples/fraud/README.md", "scenarios/racing-write.scenario"):
@@ -71,23 +64,27 @@ def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path, c
 
     for prefix in (usr, tmp_path / "root/usr/local"):
         example = prefix / "share/tidegate/examples/marketplace/pipeline.toml"
-        assert len(parse(run(prefix / "bin/tidegate", "replay", example).encode())) == 4
-    run(usr / "bin/tidegate", "sim", shared / "scenarios/racing-write.scenario")
+        assert len(parse(output_of(prefix / "bin/tidegate", "replay", example).encode())) == 4
+    output_of(usr / "bin/tidegate", "sim", shared / "scenarios/racing-write.scenario")
 
     # Arrow's libraries must be the package's own, and not those that the build has fetched.
     with Gate(tmp_path / "gate") as gate:
         gate.configure({"sources.orders.path": "orders.parquet"})
         put(gate.folder / "orders.parquet", parquet([order("a", 1)]))
         loading = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(gate.folder / "loaded")}
-        assert parse(run(usr / "bin/tidegate", "replay", gate.folder / "pipeline.toml", env=loading).encode())
+        assert parse(
+            output_of(usr / "bin/tidegate", "replay", gate.folder / "pipeline.toml", env=loading).encode()
+        )
     (loaded,) = gate.folder.glob("loaded.*")
     assert re.search(rf"calling init: {re.escape(str(usr))}/.*/libparquet", loaded.read_text())
 
     program = (shared / "examples/library/main.cpp").read_text()
     assert textwrap.indent(quote("install", "gate.push"), "  ") in program
-    run("cmake", "-S", shared / "examples/library", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={usr}")
-    run("cmake", "--build", tmp_path / "build")
-    held, decision = run(tmp_path / "build/embedded", cwd=shared / "examples/library").splitlines()
+    output_of(
+        "cmake", "-S", shared / "examples/library", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={usr}"
+    )
+    output_of("cmake", "--build", tmp_path / "build")
+    held, decision = output_of(tmp_path / "build/embedded", cwd=shared / "examples/library").splitlines()
     assert held == "1 held"
     answer = json.loads(decision)["features"]["merchant"]
     assert (answer["wait"], answer["values"]) == ("complete", {"risk": 0.2})

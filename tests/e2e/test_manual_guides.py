@@ -5,7 +5,6 @@ import json
 import os
 import random
 import re
-import shutil
 import subprocess
 import tomllib
 from datetime import datetime, timedelta
@@ -20,7 +19,7 @@ from broker import CLIENT
 from bucket import Folder
 from certificates import Authority
 from confluent_kafka.schema_registry import SchemaRegistryClient
-from driver import BINARY, DEADLINE_SECONDS, ROOT, outcome, parse, reserved_port, watermark
+from driver import BINARY, DEADLINE_SECONDS, ROOT, outcome, output_of, parse, reserved_port, watermark
 from lake import require_catalog
 from pages import blocks, paste, quote
 from registry import URL, Registry, record
@@ -110,9 +109,8 @@ def shell(gate, script):
     return paste(script, gate.folder, DEADLINE_SECONDS, PATH=path, TIDEGATE=str(BINARY))
 
 
-def java(program, *arguments):
-    command = [ROOT / "scripts/flink-java", f"-Djava.io.tmpdir={program.parent}", program, *arguments]
-    return subprocess.check_output(command, text=True)
+def java(folder, program, *arguments):
+    return output_of(ROOT / "scripts/flink-java", f"-Djava.io.tmpdir={folder}", program, *arguments)
 
 
 def table(name, key, **settings):
@@ -387,7 +385,7 @@ def write_in_java(writer, broker, redis, folder):
     writer = writer.replace("seller-notifications", broker.name("seller-notifications"))
     program = folder / "Writer.java"
     program.write_text((JAVA / "Writer.java").read_text().replace("// The manual's lines go here.", writer))
-    java(program, redis.url, CLIENT["bootstrap.servers"], "s-9", "0.2", at(5))
+    java(folder, program, redis.url, CLIENT["bootstrap.servers"], "s-9", "0.2", at(5))
 
 
 @quoting("stores", "[sources.notifications]", "redis.hset(", "jedis.hset(")
@@ -583,8 +581,7 @@ def test_the_pipeline_gives_the_verdicts_that_flink_gives_for_the_sql(gate, brok
 
     configure(gate, pipeline, broker=broker)
     ours = sorted(f"+I[{each['id']}, {each['verdict']}]" for each in decide(gate))
-    program = shutil.copy(JAVA / "Query.java", gate.folder / "Query.java")
-    assert sorted(java(program, sql).splitlines()) == ours
+    assert sorted(java(gate.folder, JAVA / "Query.java", sql).splitlines()) == ours
     assert len(ours) == len(seconds) and 50 < sum("review" in row for row in ours) < 500
 
 

@@ -1,11 +1,11 @@
 """The Python package, installed in each way that the manual gives, in fresh virtual environments."""
 
+import functools
 import re
 import shutil
-import subprocess
 import sys
 
-from driver import ROOT, unless_sanitized
+from driver import ROOT, output_of, unless_sanitized
 from pages import paste, quote
 
 RUNTIMES = re.compile(r"linux-vdso|/ld-linux|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so")
@@ -25,11 +25,7 @@ def test_pip_installs_from_a_git_url_and_with_airflow(checkout):
 
 
 def test_the_wheel_brings_its_libraries_and_runs_the_training_example(tmp_path, checkout):
-    def run(*command):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
+    run = functools.partial(output_of, cwd=tmp_path)
     paste(quote("python", "scripts/wheel"), checkout, PIP_CONSTRAINT=str(ROOT / "requirements-dev.txt"))
     by_pip = run(checkout / ".venv/bin/tidegate", "--version")
     (built,) = checkout.glob("dist/*")
